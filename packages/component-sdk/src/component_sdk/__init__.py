@@ -1,0 +1,56 @@
+"""Kubeflow's pipeline DSL and IR, with a local runner that is quick and right."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from component_sdk._errors import (
+    ArgumentError,
+    BuildError,
+    ClientError,
+    DefinitionError,
+    Error,
+    MissingExtra,
+    RunFailed,
+    SpecError,
+)
+
+if TYPE_CHECKING:
+    from component_sdk import compiler, components, dsl, kubernetes, local
+    from component_sdk._runner import Run, run
+    from component_sdk.client import Client
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ArgumentError",
+    "BuildError",
+    "Client",
+    "ClientError",
+    "DefinitionError",
+    "Error",
+    "MissingExtra",
+    "Run",
+    "RunFailed",
+    "SpecError",
+    "compiler",
+    "components",
+    "dsl",
+    "kubernetes",
+    "local",
+    "run",
+]
+
+_HOMES = {"Client": "client", "Run": "_runner", "run": "_runner"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import each part on first use, so that a program pays only for what it touches."""
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name in __all__:
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
