@@ -1,0 +1,32 @@
+"""Open any ONNX file at once, and write it safely."""
+
+from ._errors import OnnxIOError
+from ._graph import AttributeReference, Function, Graph, Node
+from ._model import Model, load
+from ._saving import save
+from ._tensor import SparseTensor, Tensor
+from ._test_data import TestData, load_test_data, save_test_data
+from ._types import ValueInfo, ValueType
+from ._value_files import load_tensor, save_tensor
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AttributeReference",
+    "Function",
+    "Graph",
+    "Model",
+    "Node",
+    "OnnxIOError",
+    "SparseTensor",
+    "Tensor",
+    "TestData",
+    "ValueInfo",
+    "ValueType",
+    "load",
+    "load_tensor",
+    "load_test_data",
+    "save",
+    "save_tensor",
+    "save_test_data",
+]

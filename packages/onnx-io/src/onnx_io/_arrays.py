@@ -1,0 +1,52 @@
+"""Putting a caller's array into a TensorProto."""
+
+from typing import Any
+
+import numpy as np
+
+from . import _elements
+from ._elements import STRING, Array
+from ._errors import OnnxIOError
+from ._outline import DATA_FIELDS, Cuts
+from ._schema import Proto
+from ._sources import in_memory
+
+
+def as_array(value: Any, where: str) -> Array:
+    try:
+        array = np.asarray(value)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise OnnxIOError(f"{where}: the value is not an array: {error}") from error
+    if array.dtype.kind in "SU" and not isinstance(value, np.ndarray):
+        return np.asarray(value, object)  # NumPy's own strings drop trailing NULs
+    return array
+
+
+def clear_data(proto: Proto) -> None:
+    for field in (*DATA_FIELDS, "string_data"):
+        proto.ClearField(field)
+
+
+def store_array(proto: Proto, array: Array, cuts: Cuts, where: str) -> None:
+    """Set the dims, the type and the data. Numbers are not copied: a marker stands for them."""
+    element = _elements.element_type_of(array)
+    if element is None:
+        raise OnnxIOError(f"{where}: ONNX has no type for {array.dtype}")
+    clear_data(proto)
+    proto.dims[:] = array.shape
+    proto.data_type = element.code
+    if element is STRING:
+        proto.string_data.extend(utf8(item, where) for item in array.reshape(-1))
+    else:
+        proto.raw_data = cuts.mark(in_memory(_elements.encode(array, element)))
+
+
+def utf8(item: object, where: str) -> bytes:
+    if isinstance(item, bytes):
+        return bytes(item)
+    if not isinstance(item, str):
+        raise OnnxIOError(f"{where}: expected numbers or strings, not {type(item).__name__}")
+    try:
+        return item.encode()
+    except UnicodeEncodeError:
+        raise OnnxIOError(f"{where}: {item[:40]!r} cannot be written as UTF-8") from None

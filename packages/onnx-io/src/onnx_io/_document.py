@@ -1,0 +1,98 @@
+"""One protobuf file, opened: its parsed outline, and the places where its tensor data lies."""
+
+import os
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from google.protobuf.message import DecodeError
+
+from ._diagnosis import explain
+from ._errors import OnnxIOError
+from ._external import DataFolder, likely_locations
+from ._outline import Cuts, check_framing
+from ._schema import CLASSES, MAX_MESSAGE_BYTES, Proto
+from ._sources import FileSource, Source, StrPath, in_memory, joined, path_text, total_length
+from ._wire import FramingError
+
+PathOrBytes: TypeAlias = StrPath | bytes | bytearray | memoryview
+
+# A file this small is read whole, so that it holds no descriptor.
+_SMALL_FILE_BYTES = 1 << 20
+_REQUIRED_FIELDS = {"ModelProto": "graph", "TensorProto": "data_type"}
+
+
+@dataclass(eq=False)
+class Document:
+    name: str
+    proto: Proto = None
+    cuts: Cuts = field(default_factory=Cuts)
+    data_folder: DataFolder = field(default_factory=lambda: DataFolder(None))
+    original: Source | None = None  # the bytes that were parsed
+    path: str | None = None  # as `directory_entry` gives it
+    edited: bool = False
+    closed: bool = False
+
+    def require_open(self) -> None:
+        if self.closed:
+            raise OnnxIOError(f"{self.name}: the model is closed, so its weights cannot be read")
+
+    def close(self) -> None:
+        self.closed = True
+        self.data_folder.release()
+        if isinstance(self.original, FileSource):
+            self.original.release()
+
+
+def directory_entry(path: str) -> str:
+    """One spelling for a name in a folder: links are resolved, but for the last."""
+    folder, name = os.path.split(path)
+    return os.path.join(os.path.realpath(folder), name)
+
+
+def open_document(content: PathOrBytes, message: str, base_dir: StrPath | None = None) -> Document:
+    folder = None if base_dir is None else path_text(base_dir)
+    source: Source
+    if isinstance(content, bytes | bytearray | memoryview):
+        document = Document("<bytes>", data_folder=DataFolder(folder))
+        source = in_memory(bytes(content)).source
+    else:
+        path = path_text(content)
+        source = FileSource(path, path)
+        data_folder = (
+            DataFolder(os.path.dirname(path), path) if folder is None else DataFolder(folder)
+        )
+        document = Document(path, data_folder=data_folder, path=directory_entry(path))
+        if source.size <= _SMALL_FILE_BYTES:
+            source = in_memory(source.read(0, source.size)).source
+    document.original = source
+    try:
+        outline = _parse(document, source, message)
+    except OnnxIOError:
+        document.close()
+        raise
+    if not document.cuts:
+        document.original = in_memory(outline).source
+    document.data_folder.hold(likely_locations(outline))
+    return document
+
+
+def _parse(document: Document, source: Source, message: str) -> bytes:
+    """Fill the document's proto and cuts, and give the serialized outline."""
+    fault: Exception | None = None
+    try:
+        spans = document.cuts.cut(source, message)
+        if total_length(spans) > MAX_MESSAGE_BYTES:
+            raise OnnxIOError(f"{document.name}: is past the limit of 2 GiB, tensor data aside")
+        outline = joined(spans)
+        document.proto = CLASSES[message].FromString(outline)
+        if message not in _REQUIRED_FIELDS or document.proto.HasField(_REQUIRED_FIELDS[message]):
+            return outline
+    except FramingError as error:
+        fault = error
+    except (DecodeError, UnicodeDecodeError) as error:
+        fault = error
+        try:
+            check_framing(source, message)
+        except FramingError as located:
+            fault = located
+    raise OnnxIOError(f"{document.name}: {explain(source, message, fault)}")

@@ -1,0 +1,74 @@
+"""To and from `onnx.ModelProto`, a tensor at a time, so that protobuf's 2 GiB limit is no bar."""
+
+from functools import partial
+
+from google.protobuf.message import DecodeError, EncodeError
+
+from ._document import Document
+from ._errors import OnnxIOError, import_extra
+from ._external import DataFolder
+from ._outline import DATA_FIELDS, Cuts, TooDeep
+from ._places import tensors_in
+from ._schema import CLASSES, EXTERNAL, Proto, copy_of
+from ._sources import Buffer, MemorySource, StrPath, path_text, whole
+from ._tensor import Tensor, raw_data, restored_proto
+from ._wire import DELIMITED, LARGE_RECORD_BYTES, decode_varint, encode_varint
+
+
+def is_model_proto(value: object) -> bool:
+    return getattr(getattr(value, "DESCRIPTOR", None), "name", None) == "ModelProto"
+
+
+def to_onnx(outline: Proto, document: Document) -> Proto:
+    onnx = import_extra("onnx", "to_proto()")
+    model = onnx.ModelProto.FromString(outline.SerializeToString())
+    for place, proto, _ in tensors_in(model):
+        tensor = Tensor(proto, document, place)
+        if proto.data_location == EXTERNAL:
+            proto.raw_data = bytes(raw_data(tensor).view())
+            proto.ClearField("external_data")
+            proto.data_location = proto.DEFAULT
+        elif span := document.cuts.get(proto.raw_data):
+            proto.raw_data = b"".join(span.chunks())
+        if document.cuts and any(len(getattr(proto, field)) for field in DATA_FIELDS[1:]):
+            proto.CopyFrom(restored_proto(tensor))
+    return model
+
+
+def from_onnx(model: Proto, base_dir: StrPath | None) -> Document:
+    """A document whose large tensors are read from the caller's proto, which is not changed."""
+    folder = DataFolder(None if base_dir is None else path_text(base_dir))
+    document = Document("<ModelProto>", data_folder=folder)
+    if not model.HasField("graph"):
+        raise OnnxIOError(f"{document.name}: the model is empty: it has no graph")
+    try:
+        outline = copy_of(model)
+        for original, copy in zip(tensors_in(model), tensors_in(outline), strict=True):
+            _cut(original.proto, copy.proto, document.cuts)
+        document.proto = CLASSES["ModelProto"].FromString(outline.SerializeToString())
+    except (DecodeError, RecursionError):
+        raise OnnxIOError(f"{document.name}: {TooDeep()}") from None
+    except (EncodeError, ValueError) as error:
+        raise OnnxIOError(f"{document.name}: protobuf cannot serialize it: {error}") from error
+    return document
+
+
+def _cut(original: Proto, copy: Proto, cuts: Cuts) -> None:
+    for field in DATA_FIELDS:
+        if len(getattr(original, field)) >= LARGE_RECORD_BYTES:
+            read = partial(_payload, original, field)
+            marker = cuts.mark(whole(MemorySource(len(read()), read)))
+            tag = original.DESCRIPTOR.fields_by_name[field].number << 3 | DELIMITED
+            copy.ClearField(field)
+            copy.MergeFromString(encode_varint(tag) + encode_varint(len(marker)) + marker)
+
+
+def _payload(tensor: Proto, field: str) -> Buffer:
+    """A data field as it is on the wire, without its tag and length."""
+    if field == "raw_data":
+        data: bytes = tensor.raw_data
+        return data
+    alone = type(tensor)()
+    getattr(alone, field).MergeFrom(getattr(tensor, field))
+    record = alone.SerializeToString()
+    return memoryview(record)[decode_varint(record, 1)[1] :]
