@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 import re
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import PureWindowsPath
 
@@ -20,7 +21,11 @@ def _locations_used_by(path: str) -> set[str]:
             locations = {tensor.location for tensor in model.tensors().values()}
     except OnnxIOError:
         return set()
-    return {PureWindowsPath(location).as_posix() for location in locations if location}
+    return _normalised(filter(None, locations))
+
+
+def _normalised(locations: Iterable[str]) -> set[str]:
+    return {PureWindowsPath(location).as_posix() for location in locations}
 
 
 class DataNames:
@@ -73,12 +78,12 @@ class DataNames:
         candidates = ([f"{stem}{shard}.data" for shard in shards] for stem in stems)
         return next(names for names in candidates if not any(map(self._is_taken, names)))
 
-    def superseded(self) -> list[str]:
+    def superseded(self, kept_locations: Iterable[str]) -> list[str]:
         """The paths of the old model's data that is named after it, and is its alone."""
         pattern = re.compile(re.escape(self._model_name) + _DATA_SUFFIX)
         return [
             self.path(name)
-            for name in self._listing
+            for name in sorted(set(self._listing) - _normalised(kept_locations))
             if pattern.fullmatch(name)
             and name in self._used_by_old_model
             and name not in self._used_by_other_models

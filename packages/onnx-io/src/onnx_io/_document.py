@@ -38,7 +38,7 @@ class Document:
 
     def close(self) -> None:
         self.closed = True
-        self.data_folder.release()
+        self.data_folder.close()
         if isinstance(self.original, FileSource):
             self.original.release()
 

@@ -20,10 +20,14 @@ class ElementType:
     field: str = "int32_data"  # where the values are when they are not raw
 
     @property
+    def from_ml_dtypes(self) -> bool:
+        return self.code >= _FIRST_ML_DTYPE
+
+    @property
     def dtype(self) -> np.dtype[Any]:
         if self is STRING:
             return np.dtype(object)
-        if self.code < _FIRST_ML_DTYPE:
+        if not self.from_ml_dtypes:
             return np.dtype(self.name)
         import ml_dtypes  # slow to import
 

@@ -69,7 +69,7 @@ class DataFolder:
             with contextlib.suppress(OnnxIOError):
                 self.file(location)
 
-    def release(self) -> None:
+    def close(self) -> None:
         for file in self._files.values():
             file.release()
 

@@ -144,17 +144,17 @@ class _Body(_View):
 
     def walk(self) -> Iterator[Node]:
         """Every node, each followed by the nodes of its subgraphs."""
-        return (Node(proto, self._document) for proto in nested_nodes(self._proto))
+        return (Node(proto, self._document) for proto in _nested_nodes(self._proto))
 
 
-def nested_nodes(body: Proto) -> Iterator[Proto]:
+def _nested_nodes(body: Proto) -> Iterator[Proto]:
     for node in body.node:
         yield node
         for attribute in node.attribute:
             if attribute.HasField("g"):
-                yield from nested_nodes(attribute.g)
+                yield from _nested_nodes(attribute.g)
             for graph in attribute.graphs:
-                yield from nested_nodes(graph)
+                yield from _nested_nodes(graph)
 
 
 class Graph(_Body):

@@ -57,7 +57,7 @@ class Initializers(Mapping[str, Tensor | SparseTensor]):
         # `data_location` stays, so that a save puts the new data where the old was.
         new.ClearField("external_data")
         new.ClearField("segment")
-        if new.string_data or not new.HasField("raw_data"):
+        if not new.HasField("raw_data"):
             new.ClearField("data_location")
         if (old.data_type, list(old.dims)) != (new.data_type, list(new.dims)):
             self._redeclare(new)

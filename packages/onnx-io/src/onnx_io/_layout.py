@@ -40,9 +40,8 @@ def _data_of(placed: Placed, document: Document) -> Span:
     # Of a copy, since the span can be read after the message has been pointed elsewhere.
     tensor = Tensor(copy_of(placed.proto), document, placed.place)
     span = raw_data(tensor)
-    if placed.proto.data_location == EXTERNAL:
-        # The checksum is about to be replaced, which must not hide damage.
-        verify_checksum(tensor)
+    # The checksum is about to be replaced, which must not hide damage.
+    verify_checksum(tensor)
     return span
 
 

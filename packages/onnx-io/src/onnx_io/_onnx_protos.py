@@ -54,6 +54,9 @@ def from_onnx(model: Proto, base_dir: StrPath | None) -> Document:
 
 
 def _cut(original: Proto, copy: Proto, cuts: Cuts) -> None:
+    if copy.data_location == EXTERNAL and copy.raw_data:
+        # As onnx's convert_model_to_external_data leaves it: the location is yet to be written.
+        copy.ClearField("external_data")
     for field in DATA_FIELDS:
         if len(getattr(original, field)) >= LARGE_RECORD_BYTES:
             read = partial(_payload, original, field)

@@ -13,17 +13,26 @@ class Placed(NamedTuple):
     portable: bool
 
 
+class _Scope(NamedTuple):
+    path: str
+    portable_initializers: bool = False
+    portable_constants: bool = False
+
+    def inside(self, name: str) -> "_Scope":
+        return self._replace(path=f"{self.path}/{name}" if self.path else name)
+
+
 def tensors_in(model: Proto) -> Iterator[Placed]:
     """Every TensorProto of a ModelProto, in an order that depends on its structure alone."""
-    yield from _in_graph(model.graph, "", True)
+    yield from _in_graph(model.graph, _Scope("", True, True))
     for function in model.functions:
-        scope = f"{function_label(function)}/"
-        yield from _in_nodes(function.node, scope, True)
+        label = function_label(function)
+        yield from _in_nodes(function.node, _Scope(label, portable_constants=True))
         for attribute in function.attribute_proto:
-            yield from _in_attribute(attribute, scope + text(attribute.name), False, False)
+            yield from _in_attribute(attribute, _Scope(label).inside(text(attribute.name)), False)
     for index, training in enumerate(model.training_info):
         for part in ("initialization", "algorithm"):
-            yield from _in_graph(getattr(training, part), f"training{index}/{part}/", False)
+            yield from _in_graph(getattr(training, part), _Scope(f"training{index}/{part}"))
 
 
 def function_label(function: Proto) -> str:
@@ -36,41 +45,41 @@ def node_label(node: Proto) -> str:
     return text(next(filter(None, node.output), node.name or node.op_type))
 
 
-def _in_graph(graph: Proto, scope: str, portable: bool) -> Iterator[Placed]:
+def _in_graph(graph: Proto, scope: _Scope) -> Iterator[Placed]:
     for tensor in graph.initializer:
-        yield Placed(scope + text(tensor.name), tensor, portable)
+        yield Placed(scope.inside(text(tensor.name)).path, tensor, scope.portable_initializers)
     for sparse in graph.sparse_initializer:
-        yield from _in_sparse(sparse, scope + text(sparse.values.name))
-    yield from _in_nodes(graph.node, scope, portable)
+        yield from _in_sparse(sparse, scope.inside(text(sparse.values.name)))
+    yield from _in_nodes(graph.node, scope)
 
 
-def _in_sparse(sparse: Proto, place: str) -> Iterator[Placed]:
+def _in_sparse(sparse: Proto, scope: _Scope) -> Iterator[Placed]:
     for part in ("values", "indices"):
         if sparse.HasField(part):
-            yield Placed(f"{place}/{part}", getattr(sparse, part), False)
+            yield Placed(scope.inside(part).path, getattr(sparse, part), False)
 
 
-def _in_nodes(nodes: Proto, scope: str, portable: bool) -> Iterator[Placed]:
+def _in_nodes(nodes: Proto, scope: _Scope) -> Iterator[Placed]:
     for node in nodes:
         for attribute in node.attribute:
             if any(field.message_type for field, _ in attribute.ListFields()):
-                constant = node.op_type == "Constant"
-                place = scope + node_label(node) + ("" if constant else f"/{text(attribute.name)}")
-                yield from _in_attribute(attribute, place, portable and constant, portable)
+                inner = scope.inside(node_label(node))
+                if node.op_type == "Constant":
+                    yield from _in_attribute(attribute, inner, scope.portable_constants)
+                else:
+                    yield from _in_attribute(attribute, inner.inside(text(attribute.name)), False)
 
 
-def _in_attribute(
-    attribute: Proto, place: str, portable_tensors: bool, portable_graphs: bool
-) -> Iterator[Placed]:
-    def items(single: str, plural: str) -> Iterator[tuple[str, Proto]]:
+def _in_attribute(attribute: Proto, scope: _Scope, portable: bool) -> Iterator[Placed]:
+    def items(single: str, plural: str) -> Iterator[tuple[Proto, _Scope]]:
         if attribute.HasField(single):
-            yield place, getattr(attribute, single)
+            yield getattr(attribute, single), scope
         for index, item in enumerate(getattr(attribute, plural)):
-            yield f"{place}/{index}", item
+            yield item, scope.inside(str(index))
 
-    for item_place, tensor in items("t", "tensors"):
-        yield Placed(item_place, tensor, portable_tensors)
-    for item_place, sparse in items("sparse_tensor", "sparse_tensors"):
-        yield from _in_sparse(sparse, item_place)
-    for item_place, graph in items("g", "graphs"):
-        yield from _in_graph(graph, f"{item_place}/", portable_graphs)
+    for tensor, inner in items("t", "tensors"):
+        yield Placed(inner.path, tensor, portable)
+    for sparse, inner in items("sparse_tensor", "sparse_tensors"):
+        yield from _in_sparse(sparse, inner)
+    for graph, inner in items("g", "graphs"):
+        yield from _in_graph(graph, inner)

@@ -1,7 +1,9 @@
 """`save`: choosing where the weights go, then writing."""
 
+import contextlib
 import os
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 
 from ._data_names import DataNames
 from ._document import Document, directory_entry
@@ -13,17 +15,18 @@ from ._model import Model, ModelLike, as_model, current_outline, document_of, is
 from ._places import Placed, tensors_in
 from ._schema import EXTERNAL, MAX_MESSAGE_BYTES, Proto
 from ._sources import Span, StrPath, path_text, total_length, whole
-from ._staging import Progress, mode_of, remove_quietly, require_writable, write_files
+from ._staging import Progress, remove_quietly, require_writable, write_files
 from ._tensor import Tensor, raw_data
 
 # Shape inference reads small tensors, such as Reshape's, and only finds them inline.
 MIN_EXTERNAL_BYTES = 1024
 
 
-class _Plan(NamedTuple):
+@dataclass
+class _Plan:
     model: list[Span]
-    data_files: dict[str, list[Span]]
-    keeps_old_data: bool = False
+    new_data: dict[str, list[Span]] = field(default_factory=dict)
+    kept_data: set[str] = field(default_factory=set)
 
 
 def save(
@@ -43,6 +46,8 @@ def save(
     written so far, and their total.
     """
     path = path_text(path)
+    if external_data not in (None, True, False):
+        raise OnnxIOError(f"{path}: external_data is True, False or None, not {external_data!r}")
     if shard_size is not None:
         if not isinstance(shard_size, int) or shard_size < 1:
             raise OnnxIOError(f"{path}: shard_size is a number of bytes, not {shard_size!r}")
@@ -50,15 +55,15 @@ def save(
             raise OnnxIOError(f"{path}: shards are external data; drop external_data=False")
         external_data = True
     require_writable(path)
+    names = DataNames(path)
     with as_model(model, base_dir) as opened:
         document_of(opened).require_open()
-        names = DataNames(path)
-        plan = _plan(opened, path, external_data, shard_size, names)
-        superseded = [] if plan.keeps_old_data else names.superseded()
-        files = {names.path(name): spans for name, spans in plan.data_files.items()}
+        plan = _Planner(opened, path, shard_size, names).first_that_fits(external_data)
+        superseded = names.superseded(plan.kept_data)
+        files = {names.path(name): spans for name, spans in plan.new_data.items()}
         write_files(
             files | {path: plan.model},
-            new_file_mode=mode_of(superseded[0] if superseded else path),
+            new_files_like=superseded[0] if superseded else path,
             durable=bool(superseded),
             progress=progress,
         )
@@ -66,64 +71,82 @@ def save(
         remove_quietly(old)
 
 
-def _plan(
-    model: Model, path: str, external_data: bool | None, shard_size: int | None, names: DataNames
-) -> _Plan:
-    """The first layout that fits in protobuf's limit."""
-    document = document_of(model)
-    for moved in {None: (None, "portable", "all"), True: ("portable", "all"), False: (None,)}[
-        None if external_data is None else bool(external_data)
-    ]:
-        outline = current_outline(model)
-        tensors = list(tensors_in(outline))
-        outside = [placed for placed in tensors if _goes_outside(placed, moved, document)]
-        keep = external_data is None and not moved and _stays_in_place(outside, document, path)
-        data_files = {}
-        if external_data is False:
-            move_inline(outside, document)
-        elif outside and not keep:
-            data_files = move_external(outside, document, shard_size, names.fresh)
-        if (keep or not outside) and is_untouched(model) and document.original:
-            spans = [whole(document.original)]
-        else:
-            spans = _serialize(outline, document)
-        if total_length(spans) <= MAX_MESSAGE_BYTES:
-            return _Plan(spans, data_files, keep)
-    raise OnnxIOError(
-        f"{path}: the model's file would have {total_length(spans)} bytes, past the limit of "
-        "2 GiB for onnx and onnxruntime; its weights need external data"
-    )
+class _Planner:
+    def __init__(self, model: Model, path: str, shard_size: int | None, names: DataNames) -> None:
+        self._model = model
+        self._document = document_of(model)
+        self._path = path
+        self._shard_size = shard_size
+        self._names = names
+
+    def first_that_fits(self, external_data: bool | None) -> _Plan:
+        for plan in self._candidates(external_data):
+            if (size := total_length(plan.model)) <= MAX_MESSAGE_BYTES:
+                return plan
+        raise OnnxIOError(
+            f"{self._path}: the model's file would have {size} bytes, past the limit of 2 GiB "
+            "for onnx and onnxruntime; its weights need external data"
+        )
+
+    def _candidates(self, external_data: bool | None) -> Iterator[_Plan]:
+        if external_data is None:
+            yield self._as_it_is()
+        elif not external_data:
+            yield self._inline()
+            return
+        yield self._external(lambda placed: placed.portable and self._can_move(placed))
+        yield self._external(self._can_move)
+
+    def _as_it_is(self) -> _Plan:
+        outline, external = self._select()
+        kept = _locations_in_place(external, self._document, self._path)
+        if external and not kept:
+            return self._moved_out(outline, external)
+        return _Plan(self._serialize(outline, moved=False), kept_data=kept)
+
+    def _inline(self) -> _Plan:
+        outline, external = self._select()
+        move_inline(external, self._document)
+        return _Plan(self._serialize(outline, moved=bool(external)))
+
+    def _external(self, also: Callable[[Placed], bool]) -> _Plan:
+        return self._moved_out(*self._select(also))
+
+    def _moved_out(self, outline: Proto, tensors: list[Placed]) -> _Plan:
+        data = move_external(tensors, self._document, self._shard_size, self._names.fresh)
+        return _Plan(self._serialize(outline, moved=bool(tensors)), data)
+
+    def _select(
+        self, also: Callable[[Placed], bool] = lambda placed: False
+    ) -> tuple[Proto, list[Placed]]:
+        """An outline to change, with its external tensors and those that `also` picks."""
+        outline = current_outline(self._model)
+        tensors = tensors_in(outline)
+        return outline, [t for t in tensors if t.proto.data_location == EXTERNAL or also(t)]
+
+    def _can_move(self, placed: Placed) -> bool:
+        proto = placed.proto
+        if BY_CODE.get(proto.data_type, STRING) is STRING or proto.HasField("segment"):
+            return False
+        return Tensor(proto, self._document, placed.place).nbytes >= MIN_EXTERNAL_BYTES
+
+    def _serialize(self, outline: Proto, *, moved: bool) -> list[Span]:
+        # Other writers order and pack fields differently, so only a copy is the same bytes.
+        if not moved and self._document.original and is_untouched(self._model):
+            return [whole(self._document.original)]
+        return self._document.cuts.splice(outline.SerializeToString(), "ModelProto")
 
 
-def _serialize(outline: Proto, document: Document) -> list[Span]:
-    return document.cuts.splice(outline.SerializeToString(), "ModelProto")
-
-
-def _goes_outside(placed: Placed, moved: str | None, document: Document) -> bool:
-    proto = placed.proto
-    if proto.data_location == EXTERNAL:
-        return True
-    if not moved or not (placed.portable or moved == "all") or proto.data_type == STRING.code:
-        return False
-    if proto.data_type not in BY_CODE or proto.HasField("segment"):
-        return False
-    return Tensor(proto, document, placed.place).nbytes >= MIN_EXTERNAL_BYTES
-
-
-def _stays_in_place(external: list[Placed], document: Document, path: str) -> bool:
-    """Whether a model that is saved over itself can go on using the data files that are there."""
-    if not external or document.path != directory_entry(path):
-        return False
+def _locations_in_place(external: list[Placed], document: Document, path: str) -> set[str]:
+    """The data files of a model that is saved over itself, if all can stay as they are."""
+    if document.path != directory_entry(path):
+        return set()
     tensors = [Tensor(placed.proto, document, placed.place) for placed in external]
     for tensor in tensors:
         raw_data(tensor)
-    there = DataFolder(os.path.dirname(path))
-    try:
-        return all(
-            location and document.data_folder.file(location).is_at(there.file(location).path)
-            for location in {tensor.location for tensor in tensors}
-        )
-    except OnnxIOError:
-        return False
-    finally:
-        there.release()
+    locations = {tensor.location or "" for tensor in tensors}
+    here, there = document.data_folder, DataFolder(os.path.dirname(path))
+    with contextlib.closing(there), contextlib.suppress(OnnxIOError):
+        if all(here.file(location).is_at(there.file(location).path) for location in locations):
+            return locations
+    return set()

@@ -4,8 +4,8 @@ import contextlib
 import errno
 import os
 import stat
-from collections.abc import Callable, Mapping, Sequence
-from typing import TypeAlias
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import BinaryIO, TypeAlias
 
 from ._errors import OnnxIOError
 from ._sources import Span, total_length
@@ -30,14 +30,24 @@ def require_writable(path: str) -> None:
             raise OnnxIOError(f"{path}: is unwritable: the file is read-only")
 
 
-def mode_of(path: str) -> int | None:
-    return stat.S_IMODE(os.stat(path).st_mode) if os.path.isfile(path) else None
+def _create(path: str, like: Iterable[str]) -> BinaryIO:
+    """A new file with the mode and the owner of the first of `like` that exists."""
+    example = next(map(os.stat, filter(os.path.isfile, like)), None)
+    descriptor = os.open(path, _CREATE_FLAGS, 0o600 if example else 0o666)
+    if example:
+        # Not every user can give a file away, and some file systems have no modes.
+        if hasattr(os, "fchown"):
+            with contextlib.suppress(OSError):
+                os.fchown(descriptor, example.st_uid, example.st_gid)
+        with contextlib.suppress(OSError):
+            os.chmod(path, stat.S_IMODE(example.st_mode))
+    return open(descriptor, "wb")
 
 
 def write_files(
     files: Mapping[str, Sequence[Span]],
     *,
-    new_file_mode: int | None = None,
+    new_files_like: str = "",
     durable: bool = False,
     progress: Progress | None = None,
 ) -> None:
@@ -46,14 +56,15 @@ def write_files(
     A file keeps the mode of the one that it replaces. With `durable`, each is on the disk before
     any is renamed.
     """
+    if not files:
+        return
     for path in files:
         require_writable(path)
     total, written = sum(map(total_length, files.values())), 0
     staged = {path: _temporary_name(path) for path in files}
     try:
         for path, spans in files.items():
-            mode = mode_of(path) or new_file_mode
-            with open(os.open(staged[path], _CREATE_FLAGS, mode or 0o666), "wb") as file:
+            with _create(staged[path], like=(path, new_files_like)) as file:
                 for source, offset, length in spans:
                     for count in source.copy_to(file, offset, length):
                         written += count
@@ -62,10 +73,6 @@ def write_files(
                 if durable:
                     file.flush()
                     os.fsync(file.fileno())
-            if mode is not None:
-                # Some file systems have no modes.
-                with contextlib.suppress(OSError):
-                    os.chmod(staged[path], mode)
         _publish(staged)
     except OSError as error:
         cause = error.strerror or str(error)

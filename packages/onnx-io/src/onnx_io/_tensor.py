@@ -142,13 +142,16 @@ class Tensor(_BaseTensor):
             raise OnnxIOError("strings cannot be raw or external data")
         # A type from a later ONNX cannot be decoded, but its bytes can be moved.
         element = _elements.BY_CODE.get(proto.data_type)
-        expected = element and element.byte_count(self._count())
-        stored = proto.raw_data
-        span = self._document.cuts.get(stored)
-        if span is None and proto.data_location == EXTERNAL:
+        expected = element.byte_count(self._count()) if element else None
+        is_raw = proto.HasField("raw_data")
+        # Raw data that is marked external, but has no location yet, waits for a save to move it.
+        if proto.data_location == EXTERNAL and (proto.external_data or not is_raw):
             span = self._document.data_folder.span(entries(proto.external_data), expected)
-        elif span is None:
-            span = in_memory(stored) if proto.HasField("raw_data") else self._typed_as_raw()
+        elif is_raw:
+            stored = proto.raw_data
+            span = self._document.cuts.get(stored) or in_memory(stored)
+        else:
+            span = self._typed_as_raw()
         if expected is not None:
             self._require_length(span.length, expected, "bytes")
         return span
@@ -157,17 +160,13 @@ class Tensor(_BaseTensor):
         element = self._element()
         values = getattr(self._proto, element.field)
         entry = np.dtype(_elements.ENTRY_DTYPES[element.field])
-        if entry.kind == "f" and len(values) * entry.itemsize == MARKER_BYTES:
-            # Packed floats are raw data under another field number.
-            if span := self._document.cuts.get(np.array(values, entry).tobytes()):
-                return span
-        return in_memory(self._decode_typed())
-
-    def _decode_typed(self) -> memoryview:
-        element = self._element()
+        # Packed floats are raw data under another field number.
+        may_be_marker = entry.kind == "f" and len(values) * entry.itemsize == MARKER_BYTES
+        if may_be_marker and (span := self._document.cuts.get(np.array(values, entry).tobytes())):
+            return span
         values = getattr(self._restored(), element.field)
         self._require_length(len(values), element.entry_count(self._count()), "values")
-        return _elements.encode_entries(values, element)
+        return in_memory(_elements.encode_entries(values, element))
 
     def _restored(self) -> Proto:
         """The TensorProto with its inline data in place of the markers."""
@@ -210,6 +209,8 @@ def restored_proto(tensor: Tensor) -> Proto:
 
 
 def verify_checksum(tensor: Tensor) -> None:
+    if tensor.location is None:
+        return
     with tensor._named_errors():
         tensor._document.data_folder.verify_checksum(entries(tensor._proto.external_data))
 
@@ -232,7 +233,7 @@ class SparseTensor(_BaseTensor):
     def numpy(self, *, copy: bool = False) -> Array:
         """The dense array, which is writable only with `copy`."""
         values = self.values.numpy()
-        indices = self.indices.numpy() if values.size else np.zeros(0, np.int64)
+        positions = self._positions()
         with self._named_errors():
             count = self._count()
             if count * values.itemsize > MAX_DENSE_BYTES:
@@ -240,17 +241,25 @@ class SparseTensor(_BaseTensor):
                     f"its dims {list(self.shape)} are past the limit of 2 GiB for a dense copy; "
                     "read its .values and .indices"
                 )
-            positions = self._positions(indices, values.size)
             is_text = values.dtype == object
             flat = np.full(count, "", object) if is_text else np.zeros(count, values.dtype)
             flat[positions] = values.reshape(-1)
             return self._shaped(flat, copy=copy)
 
-    def _positions(self, indices: Array, count: int) -> Array:
+    def _positions(self) -> Array:
         """ONNX allows either flat positions, or a row of coordinates for each value."""
-        bounds = self.shape if indices.ndim == 2 else (self._count(),)
-        if indices.dtype.kind in "iu" and indices.shape in ((count,), (count, len(bounds))):
-            coordinates = indices.astype(np.int64).reshape(count, len(bounds)).T
-            with contextlib.suppress(ValueError):
-                return np.asarray(np.ravel_multi_index(tuple(coordinates), bounds))
-        raise OnnxIOError(f"its indices disagree with its {count} values or its dims")
+        count = self.values.size
+        if not count:
+            return np.zeros(0, np.int64)
+        indices = self.indices.numpy()
+        with self._named_errors():
+            bounds = self.shape if indices.ndim == 2 else (self._count(),)
+            if indices.dtype.kind in "iu" and indices.shape in ((count,), (count, len(bounds))):
+                coordinates = indices.astype(np.int64).reshape(count, len(bounds)).T
+                with contextlib.suppress(ValueError, OverflowError):
+                    return np.asarray(np.ravel_multi_index(tuple(coordinates), bounds))
+            raise OnnxIOError(f"its indices disagree with its {count} values or its dims")
+
+
+def check_indices(tensor: SparseTensor) -> None:
+    tensor._positions()

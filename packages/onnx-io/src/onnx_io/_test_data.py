@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, TypeAlias
@@ -50,31 +50,34 @@ def save_test_data(
     files = _serialize_side(folder, "input", inputs, input_infos)
     if outputs is not None and len(outputs):
         files |= _serialize_side(folder, "output", outputs, output_infos)
-    new_folders = [
-        path for path in (Path(folder), *Path(folder).parents) if not os.path.lexists(path)
-    ]
+    with _folder_made(folder):
+        write_files(files)
+    _remove_others(folder, files)
+
+
+@contextlib.contextmanager
+def _folder_made(folder: str) -> Iterator[None]:
+    """Make the folder, and take it away again if the block fails."""
+    absent = [path for path in (Path(folder), *Path(folder).parents) if not os.path.lexists(path)]
     try:
-        _make_folder(folder)
-        if files:
-            write_files(files)
+        try:
+            os.makedirs(folder, exist_ok=True)
+        except OSError as error:
+            raise OnnxIOError(f"{folder}: the folder is unwritable: {error.strerror}") from error
+        yield
     except BaseException:
-        for path in new_folders:
+        for path in absent:
             with contextlib.suppress(OSError):
                 path.rmdir()
         raise
+
+
+def _remove_others(folder: str, written: Collection[str]) -> None:
     for name in _names(folder):
-        if (path := os.path.join(folder, name)) not in files:
-            # Where case does not matter, another spelling is the file that was just written.
-            lower = os.path.join(folder, name.lower())
-            if not (lower in files and os.path.exists(path) and os.path.samefile(path, lower)):
-                remove_quietly(path)
-
-
-def _make_folder(folder: str) -> None:
-    try:
-        os.makedirs(folder, exist_ok=True)
-    except OSError as error:
-        raise OnnxIOError(f"{folder}: the folder is unwritable: {error.strerror}") from error
+        path, usual = os.path.join(folder, name), os.path.join(folder, name.lower())
+        # Where case does not matter, another spelling is the file that was just written.
+        if not (usual in written and os.path.samestat(os.lstat(path), os.lstat(usual))):
+            remove_quietly(path)
 
 
 def _signature(model: ModelLike) -> tuple[list[ValueInfo], list[ValueInfo]]:

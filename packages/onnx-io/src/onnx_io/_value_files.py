@@ -144,12 +144,11 @@ def _as_declared(value: Any, declared: ValueType, where: str) -> Array:
     element = BY_NAME.get(declared.element_type or "")
     if element is None or element_type_of(array) is element:
         return array
-    numbers = array.dtype.kind in "biufc" and element is not STRING
-    if not hasattr(value, "dtype") and (numbers or not array.size):
-        if array.dtype.kind != "c" or element.dtype.kind == "c":
-            with np.errstate(invalid="ignore"):
-                converted = array.astype(element.dtype)
-            may_round = "float" in element.name or "complex" in element.name
-            if may_round or np.array_equal(converted, array):
-                return converted
+    kinds = "" if element is STRING else "biufc" if element.dtype.kind == "c" else "biuf"
+    if not hasattr(value, "dtype") and (array.dtype.kind in kinds or not array.size):
+        with np.errstate(invalid="ignore"):
+            converted = array.astype(element.dtype)
+        may_round = "float" in element.name or "complex" in element.name
+        if may_round or converted.tolist() == array.tolist():
+            return converted
     raise OnnxIOError(f"{where}: the graph declares {element.name}, and the value is {array.dtype}")

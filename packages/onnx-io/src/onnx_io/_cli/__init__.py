@@ -1,0 +1,19 @@
+"""The command `onnx-io`. Importing the package does not import this."""
+
+import io
+import signal
+import sys
+
+from .._errors import OnnxIOError
+from .commands import app
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # An exception, so that a save removes its temporary files.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        app(prog_name="onnx-io")
+    except OnnxIOError as error:
+        sys.exit(f"error: {error}")
