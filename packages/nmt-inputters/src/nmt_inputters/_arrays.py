@@ -1,0 +1,58 @@
+"""Rows of unequal length, held flat."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Ragged:
+    values: Array
+    lengths: Array
+
+    @cached_property
+    def starts(self) -> Array:
+        return starts_of(self.lengths)
+
+    def row(self, number: int) -> Array:
+        start = self.starts[number]
+        return self.values[start : start + self.lengths[number]]
+
+    @staticmethod
+    def joined(parts: Sequence["Ragged"]) -> "Ragged":
+        values = np.concatenate([part.values for part in parts])
+        return Ragged(values, np.concatenate([part.lengths for part in parts]))
+
+
+def starts_of(lengths: Array) -> Array:
+    starts: Array = np.cumsum(lengths) - lengths
+    return starts
+
+
+def spread(starts: Array, lengths: Array) -> Array:
+    """Every position in the given spans, in order."""
+    positions: Array = np.repeat(starts - starts_of(lengths), lengths) + np.arange(lengths.sum())
+    return positions
+
+
+def row_of(lengths: Array, position: int) -> int:
+    """The row that holds a position of the flat values."""
+    return int(np.searchsorted(np.cumsum(lengths), position, side="right"))
+
+
+def runs_of(numbers: Array) -> tuple[Array, Array]:
+    """The starts and stops of the stretches of consecutive numbers."""
+    breaks = np.flatnonzero(np.diff(numbers) != 1)
+    return numbers[np.append(0, breaks + 1)], numbers[np.append(breaks, -1)] + 1
+
+
+def gather_spans(buffer: Any, starts: Array, size: int) -> Array:
+    """The `size` bytes at each start, as a matrix. One copy a span, which beats any gather."""
+    spans = np.ndarray((len(buffer) - size + 1,), f"V{size}", buffer, strides=(1,))
+    return spans[starts].view(np.uint8).reshape(len(starts), size)

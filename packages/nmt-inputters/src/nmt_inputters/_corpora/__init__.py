@@ -1,0 +1,1 @@
+"""Corpora as text and as ids, and the passes over them."""

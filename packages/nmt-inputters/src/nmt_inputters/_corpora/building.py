@@ -1,0 +1,157 @@
+"""Counting a corpus, and ranking the counts into vocabularies."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+import numpy as np
+
+from .._arrays import Array
+from .._errors import InputError, OptionError
+from .._options import one_of, optional_whole_number, single_tokens, whole_number
+from .._reading.text_file import Text, TextFile
+from .._tokens.splitting import WHITESPACE_RULES, Tokens, Whitespace
+from .._tokens.table import TokenTable
+from .._transforms.example import Transform, checked_transforms
+from .._vocabs.ranking import Limits, make_vocab
+from .._vocabs.text_formats import read_token_list
+from .._vocabs.vocab import Specials
+from .._vocabs.vocabs import Vocabs
+from .columns import SIDES, features_of, token_columns, vocab_name
+from .source import AnyCorpus, Source, open_corpora
+from .transforming import read_once
+
+
+def build_vocabs(
+    corpus: AnyCorpus | Iterable[AnyCorpus] | None = None,
+    *,
+    share: bool = False,
+    size_multiple: int = 1,
+    src_size: int | None = None,
+    tgt_size: int | None = None,
+    src_min_count: int = 1,
+    tgt_min_count: int = 1,
+    src_specials: Iterable[str] = (),
+    tgt_specials: Iterable[str] = (),
+    src_vocab: Text | None = None,
+    tgt_vocab: Text | None = None,
+    unk_token: str = "<unk>",
+    pad_token: str = "<blank>",
+    bos_token: str = "<s>",
+    eos_token: str = "</s>",
+    whitespace: Whitespace = "ascii",
+    transforms: Iterable[Transform] = (),
+    progress: Callable[[int], object] | None = None,
+) -> Vocabs:
+    """Vocabularies for a corpus or several, with the ids that OpenNMT-py gives.
+
+    A side with a vocabulary file is not counted. `progress` is called with each block's number
+    of lines.
+    """
+    one_of("whitespace", whitespace, WHITESPACE_RULES)
+    size_multiple = whole_number("size_multiple", size_multiple, 1)
+    specials = _checked_specials(unk_token, pad_token, bos_token, eos_token)
+    limits = {
+        "src": _checked_limits("src", src_size, src_min_count, src_specials),
+        "tgt": _checked_limits("tgt", tgt_size, tgt_min_count, tgt_specials),
+    }
+    opened = [] if corpus is None else open_corpora(corpus, whitespace)
+    columns = token_columns(opened[0][1].columns) if opened else list(SIDES)
+    language_model = "tgt" not in columns
+    share = share or language_model
+
+    counts = _read_vocab_files({"src": src_vocab, "tgt": tgt_vocab}, limits, share)
+    listed = SIDES if share and counts else tuple(counts)
+    if unlisted := [column for column in columns if column not in listed]:
+        if not opened:
+            raise OptionError("build_vocabs needs a corpus, or a vocabulary file for each side")
+        counts |= _count(opened, unlisted, checked_transforms(transforms), progress)
+
+    unk, pad, bos, _ = specials
+    if share:
+        both = limits["src"]._replace(specials=limits["src"].specials + limits["tgt"].specials)
+        merged = Counter(counts.get("src"))
+        merged.update(counts.get("tgt"))
+        vocabs = dict.fromkeys(SIDES, make_vocab(merged, specials, specials, both, size_multiple))
+    else:
+        vocabs = {
+            side: make_vocab(counts[side], specials, first, limits[side], size_multiple)
+            for side, first in (("src", (unk, pad)), ("tgt", specials))
+        }
+    of_source = (unk, pad, bos) if language_model else (unk, pad)
+    for side, first in (("src", of_source), ("tgt", specials)):
+        for name in features_of(side, columns):
+            vocabs[name] = make_vocab(counts[name], specials, first, Limits(), size_multiple)
+    return Vocabs(vocabs, whitespace=whitespace, language_model=language_model)
+
+
+def _checked_specials(*spellings: str) -> Specials:
+    unk, pad, *ends = single_tokens("each of unk_token to eos_token", spellings)
+    if unk == pad or unk in ends:
+        raise OptionError(f"unk_token must differ from the other special tokens, but is {unk!r}")
+    return Specials(*spellings)
+
+
+def _checked_limits(side: str, size: int | None, min_count: int, specials: Iterable[str]) -> Limits:
+    return Limits(
+        optional_whole_number(f"{side}_size", size, 0),
+        whole_number(f"{side}_min_count", min_count, 0),
+        single_tokens(f"{side}_specials", specials),
+    )
+
+
+def _read_vocab_files(
+    texts: Mapping[str, Text | None], limits: Mapping[str, Limits], share: bool
+) -> dict[str, dict[str, int]]:
+    files = {
+        side: TextFile(text, f"{side}_vocab") for side, text in texts.items() if text is not None
+    }
+    lists = {side: read_token_list(file.pieces(), file.name) for side, file in files.items()}
+    if share and len(files) == 2:
+        src, tgt = files["src"].path, files["tgt"].path
+        if os.path.samefile(src, tgt) if src and tgt else lists["src"] == lists["tgt"]:
+            del lists["tgt"]
+    return {
+        side: listed.as_counts(limits["src" if share else side].min_count)
+        for side, listed in lists.items()
+    }
+
+
+def _count(
+    opened: Sequence[tuple[AnyCorpus, Source]],
+    columns: Sequence[str],
+    transforms: Sequence[Transform],
+    progress: Callable[[int], object] | None,
+) -> dict[str, dict[str, int]]:
+    tallies: defaultdict[str, _Tally] = defaultdict(_Tally)
+    counted = False
+    for corpus, source in opened:
+        for pairs in read_once(corpus, source, transforms):
+            counted |= bool(pairs.usable.any())
+            for column in columns:
+                tallies[vocab_name(column)].add(pairs.tokens[column], pairs.usable)
+            if progress:
+                progress(len(pairs.usable))
+    if not counted:
+        cause = (
+            "there is nothing to count: no line has text on every side and passes the transforms"
+        )
+        raise InputError.at([source.name for _, source in opened], None, cause)
+    return {name: tally.counts() for name, tally in tallies.items()}
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self._table = TokenTable()
+        self._counts: Array = np.zeros(0, np.int64)
+
+    def add(self, tokens: Tokens, usable: Array) -> None:
+        numbers = self._table.add(tokens)
+        if len(self._table) > len(self._counts):
+            self._counts = np.pad(self._counts, (0, len(self._table)))
+        if not usable.all():
+            numbers = numbers[np.repeat(usable, tokens.lengths)]
+        np.add.at(self._counts, numbers, 1)
+
+    def counts(self) -> dict[str, int]:
+        return dict(zip(self._table.spellings(), self._counts.tolist(), strict=False))

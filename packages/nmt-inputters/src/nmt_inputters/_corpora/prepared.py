@@ -1,0 +1,130 @@
+"""A corpus stored as ids."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from .._arrays import Array
+from .._errors import InputError
+from .._reading.line_index import Survey, run_length
+from .._reading.text_file import PathLike
+from .._tokens.splitting import Whitespace, with_ascii_spaces
+from .._transforms.example import Transform
+from .._vocabs.vocab import Vocab
+from .._vocabs.vocabs import Vocabs, as_vocabs
+from .._writing import replacing
+from .columns import ALIGN, TextBlock, token_columns, wanted_columns
+from .encoding import Encoder, Rows, restore_words, unknown_words, vocab_of
+from .source import AnyCorpus, open_corpus
+from .store import Store, is_replaceable, write_store
+from .transforming import read_once
+
+
+class PreparedCorpus(AnyCorpus):
+    """A folder that `prepare` wrote. It is accepted wherever a Corpus is."""
+
+    def __init__(
+        self, folder: PathLike, *, weight: float = 1, transforms: Iterable[Transform] = ()
+    ) -> None:
+        super().__init__(weight, transforms)
+        self._store = Store(Path(folder))
+
+    @cached_property
+    def vocabs(self) -> Vocabs:
+        """The vocabularies that it was prepared with."""
+        return self._store.read_vocabs()
+
+    def __repr__(self) -> str:
+        return f"<PreparedCorpus in {self._store.name}>"
+
+    def _open(self, whitespace: Whitespace, source_only: bool) -> "PreparedSource":
+        return PreparedSource(self._store, self.vocabs, whitespace, source_only)
+
+
+def prepare(
+    corpus: AnyCorpus,
+    vocabs: Mapping[str, Vocab],
+    folder: PathLike,
+    *,
+    transforms: Iterable[Transform] = (),
+    progress: Callable[[int], object] | None = None,
+) -> PreparedCorpus:
+    """Check, transform and encode a corpus once, and store its ids in a folder.
+
+    An earlier prepared corpus there is replaced once the new one is whole.
+    """
+    vocabs = as_vocabs(vocabs)
+    source = open_corpus(corpus, vocabs.whitespace)
+    types = {ALIGN: "<i4"} if ALIGN in source.columns else {}
+    for column in token_columns(source.columns):
+        types[column] = "<u2" if len(vocab_of(vocabs, column)) <= 1 << 16 else "<i4"
+        types[unknown_words(column)] = "u1"
+    encoder = Encoder(vocabs, spelled=source.columns)
+
+    def blocks() -> Iterator[tuple[Rows, int]]:
+        for pairs in read_once(corpus, source, transforms):
+            yield encoder.encode(pairs), sum(map(len, pairs.block.columns.values()))
+            if progress:
+                progress(len(pairs.usable))
+
+    target = Path(folder).expanduser()
+    with replacing(target) as temporary:
+        if target.exists() and not is_replaceable(target):
+            cause = "holds other files than a prepared corpus; name a new or empty folder"
+            raise InputError.at(os.fspath(folder), None, cause)
+        write_store(temporary, vocabs, source.columns, types, blocks())
+    return PreparedCorpus(folder, weight=corpus.weight)
+
+
+class PreparedSource:
+    """Gives its ids as they are, or its text for the jobs that need words."""
+
+    def __init__(
+        self, store: Store, vocabs: Vocabs, whitespace: Whitespace, source_only: bool
+    ) -> None:
+        self.name, self.columns = store.name, wanted_columns(store.columns, source_only)
+        self._store, self._vocabs, self._whitespace = store, vocabs, whitespace
+        self._source_only = source_only
+
+    def require_vocabs(self, vocabs: Vocabs) -> None:
+        for column in token_columns(self.columns):
+            if vocab_of(vocabs, column) != vocab_of(self._vocabs, column):
+                cause = f"was prepared with another vocabulary for {column}; prepare it again"
+                raise InputError.at(self.name, None, cause)
+
+    def survey(self, shortest_run: int) -> Survey:
+        store = self._store
+        run = run_length(shortest_run, store.line_count)
+        return Survey(store.line_count, store.text_bytes, store.digest, run)
+
+    def read_rows(self, lines: Array, spelled: Iterable[str]) -> Rows:
+        rows = self._store.read(lines, [*self.columns, *map(unknown_words, spelled)])
+        return rows._replace(filtered=np.zeros(len(lines), bool)) if self._source_only else rows
+
+    def blocks(self) -> Iterator[TextBlock]:
+        count, step = self._store.line_count, self.survey(1).block_lines
+        for start in range(0, count, step):
+            yield self._read_text(np.arange(start, min(start + step, count)))
+
+    def reader(self) -> Callable[[Array], Iterator[TextBlock]]:
+        return lambda lines: map(self._read_text, self.survey(1).in_blocks(lines))
+
+    def _read_text(self, lines: Array) -> TextBlock:
+        rows = self.read_rows(lines, token_columns(self.columns))
+        texts = {}
+        for column in self.columns:
+            array = rows.arrays[column]
+            if column == ALIGN:
+                links = array.values.reshape(-1, 2).tolist()
+                words, lengths = [f"{src}-{tgt}" for src, tgt in links], array.lengths // 2
+            else:
+                unknown = rows.arrays[unknown_words(column)].values
+                words = restore_words(vocab_of(self._vocabs, column), array.values, unknown)
+                lengths = array.lengths
+            spans = zip(np.cumsum(lengths).tolist(), lengths.tolist(), strict=True)
+            text = "".join(" ".join(words[end - length : end]) + "\n" for end, length in spans)
+            texts[column] = with_ascii_spaces(text.encode(), self._whitespace)
+        return TextBlock(lines, texts, dict.fromkeys(texts, self.name), rows.filtered)

@@ -1,0 +1,57 @@
+"""Tab-separated parallel files."""
+
+import re
+
+import numpy as np
+
+from .._arrays import Array
+from .._errors import InputError
+from .._reading.text_file import line_ends
+
+_QUOTED = re.compile(rb'"((?:[^"]|"")*+)"')
+
+
+def split_cells(
+    text: bytes, width: int, quoted: bool | None, name: str, lines: Array
+) -> list[bytes]:
+    """The text of each of the `width` columns."""
+    tabs = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\t"))
+    tabs_per_line = np.diff(np.searchsorted(tabs, line_ends(text)), prepend=0)
+    if len(irregular := np.flatnonzero(tabs_per_line != width - 1)):
+        rows = text.split(b"\n")
+        for row in irregular:
+            rows[row] = _with_width(rows[row], width, name, int(lines[row]) + 1)
+        text = b"\n".join(rows)
+    cells = text.replace(b"\t", b"\n").split(b"\n")[:-1]
+    if quoted is not False and (b'"' if quoted else b'""') in text:
+        for place, cell in enumerate(cells):
+            if cell.startswith(b'"'):
+                cells[place] = _unquoted(cell, quoted, name, int(lines[place // width]) + 1)
+    return [b"\n".join(cells[column::width]) + b"\n" for column in range(width)]
+
+
+def _with_width(row: bytes, width: int, name: str, line: int) -> bytes:
+    """Blank lines and empty cells at the end of a line are harmless."""
+    if not row.strip():
+        return b"\t" * (width - 1)
+    cells = row.split(b"\t")
+    if len(cells) < width or b"".join(cells[width:]).strip():
+        cause = f"expected {width} tab-separated columns, found {len(cells)}"
+        hint = "; name each in columns=, with None for one to ignore" if len(cells) > width else ""
+        raise InputError.at(name, line, cause + hint)
+    return b"\t".join(cells[:width])
+
+
+def _unquoted(cell: bytes, quoted: bool | None, name: str, line: int) -> bytes:
+    match = _QUOTED.fullmatch(cell.rstrip())
+    if quoted and not match:
+        raise InputError.at(name, line, "a quoted cell does not end where its column does")
+    if quoted and match:
+        return match[1].replace(b'""', b'"')
+    if match and b'""' in match[1]:
+        cause = (
+            "a cell is quoted as spreadsheets do it; give quoted=True to undo that, or "
+            "quoted=False to keep the quotes as text"
+        )
+        raise InputError.at(name, line, cause)
+    return cell

@@ -1,0 +1,1 @@
+"""From corpora to one global order of batches, dealt to the ranks."""

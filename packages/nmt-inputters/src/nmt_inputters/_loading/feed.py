@@ -1,0 +1,108 @@
+"""A loader's corpora, vocabularies and settings, from which any window can be read."""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from random import Random
+
+from .._arrays import Array
+from .._corpora.columns import SIDES
+from .._corpora.encoding import Encoder, Rows
+from .._corpora.prepared import PreparedSource
+from .._corpora.source import AnyCorpus, Source
+from .._corpora.transforming import check_and_transform
+from .._errors import InputError
+from .._reading.line_index import Survey
+from .._transforms.example import Transform, fingerprint
+from .._vocabs.vocab import specials_of
+from .._vocabs.vocabs import Vocabs
+from .randomness import transform_rng
+from .schedule import Schedule, shortest_run
+from .settings import Settings
+from .state import Identity
+from .tracks import plan_tracks
+from .window import Window
+
+
+class Feed:
+    def __init__(
+        self,
+        opened: Sequence[tuple[AnyCorpus, Source]],
+        vocabs: Vocabs,
+        transforms: tuple[Transform, ...],
+        settings: Settings,
+    ) -> None:
+        self.settings, self._vocabs = settings, vocabs
+        self._sources = [source for _, source in opened]
+        self._weights = [corpus.weight for corpus, _ in opened]
+        self._transforms = [corpus.transforms + transforms for corpus, _ in opened]
+        self.names = [source.name for source in self._sources]
+        columns = self._sources[0].columns
+        self._tracks = plan_tracks(columns, vocabs, settings)
+        self._spelled = [side for side in SIDES if settings.copy_attention and side in columns]
+        self._encoder = Encoder(vocabs, self._spelled)
+        for source in self._sources:
+            if isinstance(source, PreparedSource):
+                source.require_vocabs(vocabs)
+
+    @cached_property
+    def schedule(self) -> Schedule:
+        return Schedule(self._surveys, self._weights, self.settings)
+
+    @cached_property
+    def identity(self) -> Identity:
+        vocabs = [
+            (name, specials_of(track.vocab), track.starts, "\n".join(track.vocab.tokens))
+            for name, track in sorted(self._tracks.items())
+        ]
+        corpora = [
+            {
+                "data": _digest([survey.digest, sorted(source.columns)]),
+                "weight": weight,
+                "transforms": _digest(list(map(fingerprint, transforms))),
+            }
+            for source, survey, weight, transforms in zip(
+                self._sources, self._surveys, self._weights, self._transforms, strict=True
+            )
+        ]
+        settings = dataclasses.asdict(self.settings) | {"whitespace": self._vocabs.whitespace}
+        return Identity(settings, _digest(vocabs), corpora)
+
+    def window_reader(self) -> Callable[[int, int], Window]:
+        """A function of an epoch and a window's number. Each pass needs one of its own."""
+        schedule = self.schedule
+        readers = [self._row_reader(corpus) for corpus in range(len(self._sources))]
+
+        def read(epoch: int, number: int) -> Window:
+            draws = dict(schedule.draws(epoch, number))
+            parts: list[Rows] = []
+            for corpus, draw in draws.items():
+                rng = transform_rng(self.settings.seed, epoch, number, corpus)
+                parts += readers[corpus](draw.lines, rng)
+            return Window(epoch, number, draws, parts, self._tracks, self.settings)
+
+        return read
+
+    @cached_property
+    def _surveys(self) -> list[Survey]:
+        surveys = [source.survey(shortest_run(self.settings)) for source in self._sources]
+        for name, survey in zip(self.names, surveys, strict=True):
+            if not survey.line_count and len(surveys) > 1:
+                raise InputError.at(name, None, "an empty corpus cannot be mixed with others")
+        return surveys
+
+    def _row_reader(self, corpus: int) -> Callable[[Array, Random], list[Rows]]:
+        source, transforms = self._sources[corpus], self._transforms[corpus]
+        if isinstance(source, PreparedSource) and not transforms:
+            return lambda lines, rng: [source.read_rows(lines, self._spelled)]
+        read, training = source.reader(), not self.settings.source_only
+        return lambda lines, rng: [
+            self._encoder.encode(check_and_transform(block, transforms, rng, training))
+            for block in read(lines)
+        ]
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]

@@ -1,0 +1,117 @@
+"""The Loader: options in, batches out, and a place that can be saved."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+from .._arrays import Array
+from .._corpora.corpus import Corpus
+from .._corpora.source import AnyCorpus, open_corpora
+from .._errors import StateError
+from .._options import optional_whole_number, whole_number
+from .._reading.text_file import Text
+from .._transforms.example import Transform, checked_transforms
+from .._vocabs.vocab import Vocab
+from .._vocabs.vocabs import as_vocabs
+from .batch import Batch
+from .batching import SKIP_REASONS
+from .bookmark import Bookmark
+from .feed import Feed
+from .passes import Pass, Share, confirm_window
+from .settings import Settings
+from .state import Position, State, position_in
+
+
+class Loader:
+    """Batches of a corpus, or of several mixed, in an order that the seed decides.
+
+    A batch holds at most `max_tokens` cells on each side, padding included, and at most
+    `batch_size` rows. Each loop over the loader starts at the beginning, except the first after
+    `load_state_dict`. With `source_only`, the corpus can also be a path or a list of lines.
+    """
+
+    def __init__(
+        self,
+        corpus: AnyCorpus | Iterable[AnyCorpus] | Text,
+        vocabs: Mapping[str, Vocab],
+        *,
+        max_tokens: int | None = None,
+        batch_size: int | None = None,
+        shuffle: bool | None = None,
+        seed: int = 0,
+        epochs: int | None = 1,
+        rank: int = 0,
+        world_size: int = 1,
+        source_only: bool = False,
+        copy_attention: bool = False,
+        src_truncate: int | None = None,
+        tgt_truncate: int | None = None,
+        src_min_length: int | None = None,
+        src_max_length: int | None = None,
+        tgt_min_length: int | None = None,
+        tgt_max_length: int | None = None,
+        transforms: Iterable[Transform] = (),
+        temperature: float | None = None,
+        window: int | None = None,
+    ) -> None:
+        settings = Settings(
+            max_tokens=max_tokens,
+            batch_size=batch_size,
+            shuffle=not source_only if shuffle is None else bool(shuffle),
+            seed=seed,
+            window=window,
+            temperature=temperature,
+            source_only=bool(source_only),
+            copy_attention=bool(copy_attention),
+            src_truncate=src_truncate,
+            tgt_truncate=tgt_truncate,
+            src_min_length=src_min_length,
+            src_max_length=src_max_length,
+            tgt_min_length=tgt_min_length,
+            tgt_max_length=tgt_max_length,
+        )
+        world_size = whole_number("world_size", world_size, 1)
+        rank = whole_number("rank", rank, 0, world_size - 1)
+        self._share = Share(optional_whole_number("epochs", epochs, 0), rank, world_size)
+        vocabs = as_vocabs(vocabs)
+        opened = open_corpora(_as_corpora(corpus, source_only), vocabs.whitespace, source_only)
+        self._feed = Feed(opened, vocabs, checked_transforms(transforms), settings)
+        self._bookmark = Bookmark()
+
+    def __iter__(self) -> Iterator[Batch[Array]]:
+        start = self._bookmark.begin()
+        return _recorded(Pass(self._feed, self._share, start), self._bookmark.consume_from(start))
+
+    @property
+    def skipped(self) -> dict[str, int]:
+        """How many lines all ranks together have skipped so far, for each reason."""
+        return dict(zip(SKIP_REASONS, self._bookmark.consumed.skipped, strict=True))
+
+    def state_dict(self) -> dict[str, Any]:
+        """The place after the last batch consumed, as plain JSON values. All ranks' are equal."""
+        return State(self._feed.identity, self._bookmark.consumed).as_dict()
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Make the next loop go on from a state of any rank, of any number of ranks."""
+        position = position_in(state, self._feed.identity, self._feed.names)
+        if position.window >= max(1, self._feed.schedule.windows_per_epoch):
+            raise StateError(f"the state is damaged: there is no window {position.window}")
+        if position.row:
+            confirm_window(self._feed.window_reader()(position.epoch, position.window), position)
+        self._bookmark.load(position)
+
+
+def _recorded(current: Pass, record: Callable[[Position], None]) -> Iterator[Batch[Array]]:
+    for batch in current.batches():
+        record(batch._state.position)
+        yield batch
+    record(current.end)
+
+
+def _as_corpora(corpus: Any, source_only: bool) -> Any:
+    if not source_only or isinstance(corpus, AnyCorpus):
+        return corpus
+    if isinstance(corpus, str | os.PathLike | bytes) or not isinstance(corpus, Iterable):
+        return Corpus(corpus)  # type: ignore[arg-type]
+    listed = list(corpus)
+    return listed if listed and isinstance(listed[0], AnyCorpus) else Corpus(listed)

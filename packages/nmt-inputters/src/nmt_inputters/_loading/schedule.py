@@ -1,0 +1,119 @@
+"""Which lines of which corpus make up each window.
+
+Time passes in rounds, and in one round each corpus gives its weight in lines. A corpus is an
+endless sequence of passes over its lines, each in an order of its own. An epoch lasts until the
+corpus that takes longest has made one pass. All of it is arithmetic, so any window can be found
+without reading those before it.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from .._arrays import Array
+from .._errors import OptionError
+from .._reading.line_index import Survey
+from .randomness import Purpose, permutation
+from .settings import DEFAULT_WINDOW, Settings
+
+RUNS_PER_WINDOW = 1024
+# The default window holds fewer lines if its text would be larger than this.
+_MAX_WINDOW_BYTES = 32 << 20
+# Whole weights up to this sum take turns as in OpenNMT-py; others are interleaved more finely.
+_MAX_TURN_LINES = 256
+_MAX_WEIGHT_RATIO = 1e12
+
+
+class Draw(NamedTuple):
+    """A corpus's share of a window."""
+
+    lines: Array
+    rounds: Array
+
+
+def shortest_run(settings: Settings) -> int:
+    return max(1, (settings.window or DEFAULT_WINDOW) // RUNS_PER_WINDOW)
+
+
+class Schedule:
+    def __init__(
+        self, surveys: Sequence[Survey], weights: Sequence[float], settings: Settings
+    ) -> None:
+        self._surveys, self._settings = surveys, settings
+        self._weights = _lines_per_round(surveys, weights, settings.temperature)
+        self._epoch_rounds = max(
+            s.line_count / w for s, w in zip(surveys, self._weights, strict=True)
+        )
+        round_lines = sum(self._weights)
+        epoch_lines = self._epoch_rounds * round_lines
+        # Windows of one size, since a small last one would be badly padded.
+        count = max(1, math.ceil(epoch_lines / (settings.window or self._default_window())))
+        multiple = settings.batch_size or 1
+        window_lines = max(1, math.ceil(epoch_lines / count / multiple)) * multiple
+        self._window_rounds = Fraction(window_lines) / round_lines
+        self.windows_per_epoch = math.ceil(epoch_lines / window_lines)
+        self._run_orders: dict[int, tuple[int, Array]] = {}
+
+    def draws(self, epoch: int, window: int) -> Iterator[tuple[int, Draw]]:
+        """The number and share of each corpus that has one."""
+        epoch_start = epoch * self._epoch_rounds
+        start = epoch_start + window * self._window_rounds
+        stop = min(start + self._window_rounds, epoch_start + self._epoch_rounds)
+        for corpus, weight in enumerate(self._weights):
+            first, last = math.ceil(start * weight), math.ceil(stop * weight)
+            if first < last:
+                lines = np.concatenate(list(self._lines(corpus, first, last)))
+                yield corpus, Draw(lines, np.arange(first, last) // float(weight))
+
+    def _default_window(self) -> int:
+        round_bytes = sum(
+            weight * survey.text_bytes / max(1, survey.line_count)
+            for survey, weight in zip(self._surveys, self._weights, strict=True)
+        )
+        window = DEFAULT_WINDOW
+        while window > 1 and window * round_bytes > _MAX_WINDOW_BYTES * sum(self._weights):
+            window //= 2
+        return window
+
+    def _lines(self, corpus: int, first: int, last: int) -> Iterator[Array]:
+        """The lines at these places of the corpus's sequence, in file order within each pass."""
+        count, _, _, run = self._surveys[corpus]
+        for cycle in range(first // count, -(-last // count)):
+            places = np.arange(max(0, first - cycle * count), min(count, last - cycle * count))
+            if run is None or not self._settings.shuffle or len(places) == count:
+                yield places
+                continue
+            runs = self._run_order(corpus, cycle, -(-count // run))
+            # The file's last run may be short. Places after it skip the lines that it lacks.
+            lacking = -count % run
+            places[places >= (runs.argmax() + 1) * run - lacking] += lacking
+            whole, within = np.divmod(places, run)
+            yield np.sort(runs[whole] * run + within)
+
+    def _run_order(self, corpus: int, cycle: int, run_count: int) -> Array:
+        cached = self._run_orders.get(corpus)
+        if cached is None or cached[0] != cycle:
+            cached = cycle, permutation(run_count, self._settings.seed, Purpose.RUNS, corpus, cycle)
+            self._run_orders[corpus] = cached
+        return cached[1]
+
+
+def _lines_per_round(
+    surveys: Sequence[Survey], weights: Sequence[float], temperature: float | None
+) -> list[Fraction]:
+    if len(weights) == 1:
+        return [Fraction(1)]
+    if temperature is not None:
+        largest = max(survey.line_count for survey in surveys)
+        sizes = [(survey.line_count / largest) ** (1 / temperature) for survey in surveys]
+        weights = [weight * size for weight, size in zip(weights, sizes, strict=True)]
+    if min(weights) * _MAX_WEIGHT_RATIO < max(weights):
+        raise OptionError(f"the corpora's shares {list(weights)} are too far apart to be mixed")
+    if all(weight == int(weight) for weight in weights) and sum(weights) <= _MAX_TURN_LINES:
+        return list(map(Fraction, weights))
+    # Rounding hides the last bits of a power, which differ between machines.
+    shares = [weight / max(weights) for weight in weights]
+    return [Fraction(share).limit_denominator(1 << 24 - math.frexp(share)[1]) for share in shares]

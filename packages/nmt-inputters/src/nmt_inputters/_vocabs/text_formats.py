@@ -1,0 +1,93 @@
+"""Vocabularies as text: one token a line, with a count, a score or neither."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal, NamedTuple, TypeAlias
+
+from .._errors import InputError
+from .._reading.text_file import lines_of
+from .ranking import Limits, make_vocab
+from .vocab import Specials, Vocab
+
+TextFormat: TypeAlias = Literal["opennmt", "fairseq", "sentencepiece"]
+TEXT_FORMATS = ("opennmt", "fairseq", "sentencepiece")
+
+_NUMBERED = re.compile(
+    r"(?P<token>[^\t]*?)(?P<gap>[ \t]+)(?P<number>-?[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?)"
+    r"(?: #fairseq:overwrite)?"
+)
+_COMMA_SEPARATED = re.compile(r".+[,;][0-9]+")
+_FAIRSEQ_SPECIALS = Specials(pad_token="<pad>")
+
+
+class TokenList(NamedTuple):
+    tokens: list[str]
+    counts: list[int] | None
+    format: TextFormat
+
+    def as_counts(self, min_count: int) -> dict[str, int]:
+        """Without counts of its own, falling ones that all pass `min_count`, as OpenNMT-py's."""
+        counts = self.counts or range(len(self.tokens) + min_count, min_count, -1)
+        return dict(zip(self.tokens, counts, strict=True))
+
+
+def read_token_list(pieces: Iterable[bytes], name: str) -> TokenList:
+    # Only space and tab separate: a token may hold a no-break space or a CR.
+    stripped = (line.rstrip(" \t").lstrip(" ") for line in lines_of(pieces))
+    lines = {number: line for number, line in enumerate(stripped, 1) if line}
+    if not lines:
+        raise InputError.at(name, None, "the vocabulary file is empty")
+    matches = {number: _NUMBERED.fullmatch(line) for number, line in lines.items()}
+    numbered = [match for match in matches.values() if match]
+    if not numbered:
+        _check_plain_tokens(lines, name)
+        return TokenList(list(lines.values()), None, "opennmt")
+    for number, match in matches.items():
+        if not match:
+            cause = f"{lines[number][:60]!r} is not a token and a number, as other lines are"
+            raise InputError.at(name, number, cause)
+    numbered = [match for match in numbered if match["token"]]
+    tokens = [match["token"] for match in numbered]
+    numbers = [match["number"] for match in numbered]
+    if not all(map(str.isdigit, numbers)) or set(numbers) == {"0"}:
+        if not all(float(number) <= 0 for number in numbers):
+            line = next(n for n, m in matches.items() if m and not m["number"].isdigit())
+            raise InputError.at(name, line, "a count must be a whole number of at least 0")
+        return TokenList(tokens, None, "sentencepiece")
+    has_tabs = any("\t" in match["gap"] for match in numbered)
+    return TokenList(tokens, list(map(int, numbers)), "opennmt" if has_tabs else "fairseq")
+
+
+def _check_plain_tokens(lines: dict[int, str], name: str) -> None:
+    if len(lines) > 2 and all(map(_COMMA_SEPARATED.fullmatch, lines.values())):
+        cause = "the counts follow a comma or semicolon; separate them with a tab"
+        raise InputError.at(name, min(lines), cause)
+    for number, line in lines.items():
+        if " " in line or "\t" in line:
+            cause = f"{line[:60]!r} is neither one token nor a token and its count"
+            raise InputError.at(name, number, cause)
+
+
+def with_native_ids(listed: TokenList, text_format: TextFormat) -> Vocab:
+    """The vocabulary with the ids that the file's own toolkit gives it."""
+    if text_format == "fairseq":
+        tokens = ["<s>", "<pad>", "</s>", "<unk>", *listed.tokens]
+        return Vocab(tokens, **_FAIRSEQ_SPECIALS._asdict())
+    if text_format == "sentencepiece":
+        specials = guess_specials(listed.tokens)
+        # SentencePiece has no padding token by default. One at the end moves no id.
+        lacking = [token for token in specials if token and token not in listed.tokens]
+        return Vocab([*listed.tokens, *lacking], **specials._asdict())
+    return make_vocab(listed.as_counts(1), Specials(), Specials(), Limits(), size_multiple=1)
+
+
+def guess_specials(tokens: Iterable[str]) -> Specials:
+    """The usual spellings, for a file that does not say which tokens are special."""
+    present = set(tokens)
+    usual = (
+        ("<unk>", "[UNK]"),
+        ("<blank>", "<pad>", "[PAD]"),
+        ("<s>", "<sos>", "<bos>"),
+        ("</s>", "<eos>"),
+    )
+    return Specials(*(next((s for s in choices if s in present), choices[0]) for choices in usual))

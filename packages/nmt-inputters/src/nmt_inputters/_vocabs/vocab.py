@@ -1,0 +1,113 @@
+"""One vocabulary."""
+
+import operator
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any, NamedTuple, SupportsIndex
+
+from .._errors import InputError, OptionError
+from .._tokens.splitting import split_words
+
+
+class Specials(NamedTuple):
+    """The spellings of the four special tokens."""
+
+    unk_token: str | None = "<unk>"
+    pad_token: str | None = "<blank>"
+    bos_token: str | None = "<s>"
+    eos_token: str | None = "</s>"
+
+
+class Vocab:
+    """Tokens in the order of their ids.
+
+    A special token that `tokens` lacks has the id None. Whether it is there or not, text that
+    spells the padding, start or end token is encoded as unknown.
+    """
+
+    def __init__(
+        self,
+        tokens: Iterable[str],
+        *,
+        unk_token: str | None = "<unk>",
+        pad_token: str | None = "<blank>",
+        bos_token: str | None = "<s>",
+        eos_token: str | None = "</s>",
+    ) -> None:
+        self.tokens = list(tokens)
+        self._specials = Specials(unk_token, pad_token, bos_token, eos_token)
+        self.unk_token, self.pad_token, self.bos_token, self.eos_token = self._specials
+        if isinstance(tokens, str) or not set(map(type, self.tokens)) <= {str}:
+            if isinstance(tokens, str) or not all(isinstance(t, str) for t in self.tokens):
+                raise OptionError("a vocabulary's tokens must be a list of strings")
+            self.tokens = list(map(str, self.tokens))
+        # Of a token that an old file lists twice, torchtext and fairseq use the last id.
+        self._ids: dict[str | None, int] = dict(zip(self.tokens, range(len(self)), strict=True))
+        self.unk_id, self.pad_id, self.bos_id, self.eos_id = map(self._ids.get, self._specials)
+
+    def encode(self, tokens: Iterable[str] | str) -> list[int]:
+        """The ids that a loader gives these tokens. A string is split at ASCII whitespace."""
+        words = split_words(tokens.encode()) if isinstance(tokens, str) else tokens
+        known = self._text_ids
+        if self.unk_id is not None:
+            return [known.get(word, self.unk_id) for word in words]
+        try:
+            return [known[word] for word in words]
+        except KeyError as error:
+            raise InputError(f"{error} is not in a vocabulary that has no unknown token") from None
+
+    def decode(self, ids: Iterable[SupportsIndex], *, strip: bool = False) -> list[str]:
+        """The tokens of these ids. `strip` stops at the end token and omits start and padding."""
+        tokens = []
+        for place, number in enumerate(map(operator.index, ids)):
+            if not 0 <= number < len(self):
+                raise OptionError(f"id {number} is outside a vocabulary of {len(self)} tokens")
+            if strip and number == self.eos_id and (place or number != self.bos_id):
+                break
+            if not (strip and number in (self.bos_id, self.pad_id)):
+                tokens.append(self.tokens[number])
+        return tokens
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.tokens)
+
+    def __contains__(self, token: object) -> bool:
+        return token in self._ids
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Vocab):
+            return NotImplemented
+        return self is other or (self._specials, self.tokens) == (other._specials, other.tokens)
+
+    def __repr__(self) -> str:
+        return f"<Vocab of {len(self)} tokens>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return describe(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Vocab.__init__(self, **state)
+
+    @cached_property
+    def _text_ids(self) -> dict[str | None, int]:
+        ids = self._ids.copy()
+        for token in reserved_tokens(self):
+            ids.pop(token, None)
+        return ids
+
+
+def specials_of(vocab: Vocab) -> Specials:
+    return Specials(vocab.unk_token, vocab.pad_token, vocab.bos_token, vocab.eos_token)
+
+
+def reserved_tokens(vocab: Vocab) -> set[str]:
+    """The spellings whose ids no text may get."""
+    return {token for token in specials_of(vocab)[1:] if token is not None}
+
+
+def describe(vocab: Vocab) -> dict[str, Any]:
+    """The arguments that make this vocabulary again."""
+    return {**specials_of(vocab)._asdict(), "tokens": list(vocab.tokens)}

@@ -1,0 +1,113 @@
+"""A model's vocabularies, and their JSON form."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from .._errors import InputError, OptionError, format_problem
+from .._options import one_of
+from .._tokens.splitting import WHITESPACE_RULES, Whitespace
+from .._writing import replacing
+from .vocab import Vocab, describe
+
+FORMAT, VERSION = "nmt-inputters vocabularies", 1
+LONE_NAME = "vocab"
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Vocabs(Mapping[str, Vocab]):
+    """A mapping of "src", "tgt" and each feature's name to a Vocab.
+
+    It also holds what a loader must do as in training: where tokens are split, and whether the
+    source of a `language_model` begins with the start token.
+    """
+
+    def __init__(
+        self,
+        vocabs: Mapping[str, Vocab],
+        *,
+        whitespace: Whitespace = "ascii",
+        language_model: bool = False,
+    ) -> None:
+        one_of("whitespace", whitespace, WHITESPACE_RULES)
+        if not isinstance(vocabs, Mapping) or not all(
+            isinstance(v, Vocab) for v in vocabs.values()
+        ):
+            raise OptionError(
+                "vocabs must map names to Vocab objects, as the results of build_vocabs and "
+                f"load_vocabs do, not {vocabs!r:.60}"
+            )
+        self._vocabs = dict(vocabs)
+        self.whitespace: Whitespace = whitespace
+        self.language_model = bool(language_model)
+
+    def __getitem__(self, name: str) -> Vocab:
+        return self._vocabs[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._vocabs)
+
+    def __len__(self) -> int:
+        return len(self._vocabs)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Vocabs):
+            return super().__eq__(other)
+        return vars(self) == vars(other)
+
+    def __repr__(self) -> str:
+        return f"Vocabs({self._vocabs})"
+
+    def to_json(self) -> str:
+        """The text that `save` writes."""
+        stored: dict[str, Any] = {}
+        for name, vocab in self.items():
+            first = next(other for other in self if self[other] == vocab)
+            stored[name] = describe(vocab) if first == name else {"same_as": first}
+        document = {
+            "format": FORMAT,
+            "version": VERSION,
+            "whitespace": self.whitespace,
+            "language_model": self.language_model,
+            "vocabs": stored,
+        }
+        text = json.dumps(document, ensure_ascii=False)
+        return _SURROGATE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+    @staticmethod
+    def from_json(text: str | bytes) -> "Vocabs":
+        """The vocabularies that `to_json` gave this text for."""
+        return from_document(parse_json(text, "<JSON text>"), "<JSON text>")
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        with replacing(path) as temporary:
+            temporary.write_bytes(self.to_json().encode() + b"\n")
+
+
+def as_vocabs(vocabs: Mapping[str, Vocab]) -> Vocabs:
+    return vocabs if isinstance(vocabs, Vocabs) else Vocabs(vocabs)
+
+
+def parse_json(text: str | bytes, name: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        cause = f"the JSON is damaged or cut short ({getattr(error, 'msg', error)})"
+        raise InputError.at(name, getattr(error, "lineno", None), cause) from error
+
+
+def from_document(document: Any, name: str) -> Vocabs:
+    if problem := format_problem(document, FORMAT, VERSION):
+        raise InputError.at(name, None, problem)
+    vocabs: dict[str, Vocab] = {}
+    try:
+        for key, stored in document["vocabs"].items():
+            vocabs[key] = vocabs[stored["same_as"]] if "same_as" in stored else Vocab(**stored)
+        return Vocabs(
+            vocabs, whitespace=document["whitespace"], language_model=document["language_model"]
+        )
+    except (KeyError, TypeError, AttributeError, OptionError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise InputError.at(name, None, f"the vocabularies are damaged: {cause}") from error
