@@ -31,7 +31,7 @@ class BatchDataset(torch.utils.data.IterableDataset[Batch[torch.Tensor]]):
             raise OptionError(f"BatchDataset takes a Loader, not {loader!r:.60}")
         self.loader = loader
         _ = loader._feed.identity  # surveys the files once here, not once in each worker
-        loader._bookmark.share(lambda cells: torch.as_tensor(cells, device="cpu").share_memory_())
+        loader._bookmark.share(_in_shared_memory)
 
     def __iter__(self) -> Iterator[Batch[torch.Tensor]]:
         loader, worker = self.loader, torch.utils.data.get_worker_info()
@@ -99,7 +99,7 @@ class _CudaSender:
         self._stream = torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
 
     def send(self, batch: Batch[Any]) -> Callable[[], Batch[torch.Tensor]]:
-        """Start the copies, and give the function that makes the consumer's stream wait for them."""
+        """Start the copies, and give the function that has the consumer wait for them."""
         device = self._stream.device
         with torch.cuda.device(device), torch.cuda.stream(self._stream):
             pinned = batch.map(lambda array: torch.as_tensor(array, device="cpu").pin_memory())
@@ -114,6 +114,10 @@ class _CudaSender:
             return moved
 
         return receive
+
+
+def _in_shared_memory(array: Any) -> Any:
+    return torch.as_tensor(array, device="cpu").share_memory_()  # type: ignore[no-untyped-call]
 
 
 def _loader_behind(batches: object) -> Loader:

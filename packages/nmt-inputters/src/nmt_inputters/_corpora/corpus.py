@@ -122,7 +122,8 @@ class _TextSource:
         return lambda lines: map(self._split, read(lines))
 
     def _split(self, block: Block) -> TextBlock:
-        columns, origins = {}, {}
+        columns: dict[str, bytes] = {}
+        origins: dict[str, str] = {}
         for part, raw in zip(self._parts, block.texts, strict=True):
             name, cells = part.file.name, [with_ascii_spaces(raw, self._whitespace)]
             if part.is_tsv:

@@ -31,6 +31,7 @@ class PreparedCorpus(AnyCorpus):
     ) -> None:
         super().__init__(weight, transforms)
         self._store = Store(Path(folder))
+        self.line_count = self._store.line_count
 
     @cached_property
     def vocabs(self) -> Vocabs:

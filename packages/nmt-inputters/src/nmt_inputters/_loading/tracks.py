@@ -78,7 +78,7 @@ class TrackRows:
             return np.zeros((len(lengths), 0), np.int64)
         size = width * self._ids.itemsize
         ids = gather_spans(self._ids.view(np.uint8), self._offsets[rows], size)
-        padded = ids.view(self._ids.dtype).astype(np.int64)
+        padded: Array = ids.view(self._ids.dtype).astype(np.int64)
         short = np.flatnonzero(lengths < width)
         if len(short):
             is_padding = np.arange(width) >= lengths[short, None]

@@ -27,10 +27,15 @@ def make_vocab(
     kept = {token: count for token, count in counts.items() if count >= least}
     for special in filter(None, (*spellings, *limits.specials)):
         kept.pop(special, None)
-    ranked = sorted(sorted(kept), key=kept.__getitem__, reverse=True)
+    ranked = rank_by_count(kept)
     tokens = [*dict.fromkeys([*filter(None, first), *limits.specials]), *ranked[: limits.size]]
     if lacking := -len(tokens) % size_multiple:
         taken = set(tokens)
         fillers = (f"{_FILLER}{number}" for number in itertools.count())
         tokens += itertools.islice((filler for filler in fillers if filler not in taken), lacking)
     return Vocab(tokens, **spellings._asdict())
+
+
+def rank_by_count(counts: Mapping[str, int]) -> list[str]:
+    """By falling count, with ties by code point."""
+    return sorted(sorted(counts), key=counts.__getitem__, reverse=True)

@@ -1,0 +1,5 @@
+"""`python -m nmt_inputters`."""
+
+from ._cli import main
+
+main()

@@ -1,0 +1,91 @@
+"""The options that say where a corpus is, shared by the commands that read one."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from .._corpora.corpus import Corpus
+from .._corpora.prepared import PreparedCorpus
+from .._corpora.source import AnyCorpus
+from .._errors import OptionError
+from .._transforms.example import Transform
+from .._transforms.length_ratio import LengthRatio
+from .._transforms.sentencepiece import SentencePiece
+
+
+def _option(help: str, metavar: str | None = "FILE") -> Any:
+    return typer.Option(help=help, metavar=metavar, rich_help_panel="Corpus", show_default=False)
+
+
+def _corpus(
+    src: Annotated[str | None, _option("Source text, one sentence a line.")] = None,
+    tgt: Annotated[str | None, _option("Target text. Omit it for a language model.")] = None,
+    tsv: Annotated[str | None, _option("Both sides in one tab-separated file.")] = None,
+    columns: Annotated[str, _option("What --tsv holds, as in src,tgt,- .", "LIST")] = "src,tgt",
+    quoted: Annotated[bool | None, _option("Whether --tsv has quoted cells.", None)] = None,
+    src_feature: Annotated[list[str] | None, _option("A source feature.", "NAME=FILE")] = None,
+    tgt_feature: Annotated[list[str] | None, _option("A target feature.", "NAME=FILE")] = None,
+    src_inline: Annotated[list[str] | None, _option("A feature inside --src.", "NAME")] = None,
+    tgt_inline: Annotated[list[str] | None, _option("A feature inside --tgt.", "NAME")] = None,
+    align: Annotated[str | None, _option("Word alignments in Pharaoh format.")] = None,
+    prepared: Annotated[Path | None, _option("A prepared corpus, not text.", "FOLDER")] = None,
+    sentencepiece: Annotated[Path | None, _option("Cut both sides with this model.")] = None,
+    max_ratio: Annotated[float | None, _option("Drop pairs of unlike lengths.", "RATIO")] = None,
+) -> AnyCorpus | None:
+    transforms: list[Transform] = [SentencePiece(sentencepiece)] if sentencepiece else []
+    transforms += [] if max_ratio is None else [LengthRatio(max_ratio)]
+    has_text = any([src, tgt, tsv, src_feature, tgt_feature, src_inline, tgt_inline, align])
+    if prepared and has_text:
+        raise OptionError("--prepared cannot be combined with text files")
+    if prepared:
+        return PreparedCorpus(prepared, transforms=transforms)
+    if not has_text:
+        return None
+    return Corpus(
+        src,
+        tgt,
+        tsv=tsv,
+        columns=[None if name == "-" else name for name in map(str.strip, columns.split(","))],
+        quoted=quoted,
+        src_features=_named_files("--src-feature", src_feature),
+        tgt_features=_named_files("--tgt-feature", tgt_feature),
+        src_inline=src_inline or (),
+        tgt_inline=tgt_inline or (),
+        align=align,
+        transforms=transforms,
+    )
+
+
+def takes_corpus(*, required: bool) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command the options above, and pass it their corpus as its first argument."""
+    shared = inspect.signature(_corpus).parameters
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def run(**options: Any) -> None:
+            corpus = _corpus(**{name: options.pop(name) for name in shared})
+            if corpus is None and required:
+                raise OptionError("name a corpus with --src, --tsv or --prepared")
+            command(corpus, **options)
+
+        _, *own = inspect.signature(command).parameters.values()
+        parameters = [*own, *shared.values()]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate
+
+
+def _named_files(flag: str, values: list[str] | None) -> dict[str, str]:
+    files: dict[str, str] = {}
+    for value in values or ():
+        name, _, path = value.partition("=")
+        if not path or name in files:
+            raise OptionError(f"{flag} takes NAME=FILE, with each name once, not {value!r}")
+        files[name] = path
+    return files
