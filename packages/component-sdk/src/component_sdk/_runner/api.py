@@ -1,0 +1,56 @@
+"""`component_sdk.run`."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from component_sdk._ir import load_ir
+from component_sdk._runner.records import Run
+from component_sdk._runner.session import execute
+from component_sdk._runner.settings import Containers, Settings
+from component_sdk._runner.store import resolve_root
+
+
+def run(
+    pipeline: Any,
+    arguments: Mapping[str, Any] | None = None,
+    *,
+    root: str | os.PathLike[str] | None = None,
+    cache: bool = True,
+    workers: int | None = None,
+    dask: Any = None,
+    containers: Containers = "engine",
+    show_output: bool = False,
+    debug: bool = False,
+    dry_run: bool = False,
+) -> Run:
+    """Run a pipeline, a component or a compiled YAML file, and wait for it.
+
+    Args:
+        pipeline: What to run.
+        arguments: Its inputs by name. An artifact is given as a path or a `dsl` artifact.
+        root: The folder of the store; by default `$COMPONENT_SDK_ROOT` or `.component-sdk`.
+        cache: False runs every task again. The new results are still stored.
+        workers: The most tasks at once; by default the machine's cores, or the cluster's.
+        dask: A `distributed` client, cluster or scheduler address to run the tasks on.
+        containers: Where container components run: "engine" (docker or podman) or "host".
+            "all" sends Python components to the engine too.
+        show_output: Copy the tasks' output to standard error as it comes.
+        debug: Run the tasks one at a time in this process, for pdb.
+        dry_run: Run and store nothing; the records say what would run, and why.
+
+    Raises:
+        ArgumentError: The arguments do not fit the pipeline.
+        RunFailed: A task failed. Its `run.failed` has the records.
+    """
+    settings = Settings(
+        root=resolve_root(root),
+        cache=cache,
+        workers=workers,
+        dask=dask,
+        containers=containers,
+        show_output=show_output,
+        debug=debug,
+        dry_run=dry_run,
+    )
+    return execute(load_ir(pipeline), {} if arguments is None else arguments, settings)

@@ -1,0 +1,148 @@
+"""Finds a task's earlier result, and checks that it still holds.
+
+A key covers what is known before the task runs. What is known only afterwards, such as the
+modules that it imported, is stored with the result as conditions to check at each look-up.
+"""
+
+import dataclasses
+import json
+import os
+import time
+from dataclasses import dataclass
+
+from component_sdk._runner import modules
+from component_sdk._runner.contents import content_digest, digest_of, stamp
+from component_sdk._runner.jobs import Outcome
+from component_sdk._runner.store import Store, as_column
+from component_sdk._runner.values import Artifact, Values
+
+# A file's times may be this coarse, so a stamp says nothing of a file changed more recently.
+_CLOCK_GRAIN_NS = 2_000_000_000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What a task's result is a function of. Each ingredient is named as a reason will name it."""
+
+    task: str
+    ingredients: dict[str, str]
+    inputs: Values
+    search_path: list[str]
+
+    @property
+    def key(self) -> str:
+        return digest_of(sorted(self.ingredients.items()))
+
+
+@dataclass(frozen=True)
+class Hit:
+    folder: str
+    outputs: Values
+
+
+def input_ingredients(inputs: Values) -> dict[str, str]:
+    def identity(artifact: Artifact) -> list[object]:
+        # A reader may go by the name of the user's file, as in `.gz`.
+        name = os.path.basename(artifact.uri) if artifact.imported else ""
+        return [artifact.digest, artifact.schema, artifact.metadata, name]
+
+    values = inputs.parameters | {
+        name: [identity(artifact) for artifact in group] for name, group in inputs.artifacts.items()
+    }
+    return {f"the input '{name}'": digest_of(value) for name, value in values.items()}
+
+
+class Cache:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._fingerprints: dict[tuple[str, ...], str] = {}
+
+    def find(self, recipe: Recipe) -> Hit | str:
+        """The newest result that holds, or the reason why there is none."""
+        reasons = []
+        query = "SELECT folder, conditions, outputs FROM results WHERE key = ? ORDER BY rowid DESC"
+        for folder, conditions, stored in self._store.read(query, recipe.key):
+            reason = self._broken_condition(json.loads(conditions), recipe)
+            found = reason or self._intact(self._store.decode(json.loads(stored)))
+            if isinstance(found, Values):
+                return Hit(self._store.absolute(folder), found)
+            reasons.append(found)
+        return reasons[0] if reasons else self._difference(recipe)
+
+    def save(self, recipe: Recipe, folder: str, outcome: Outcome) -> None:
+        outputs = as_column(self._store.encode(outcome.outputs))
+        subjects = [f"library:{name}" for name in outcome.libraries]
+        subjects += self._places_named(outputs, recipe.inputs)
+        conditions = outcome.modules | {s: self._present(s, recipe) for s in subjects}
+        self._store.write(
+            "INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?)",
+            *(self._store.relative(folder), recipe.key, recipe.task),
+            *(as_column(recipe.ingredients), as_column(conditions), outputs),
+        )
+
+    def measure(self, uri: str) -> tuple[str, str]:
+        """The digest and stamp of a file or folder, which is read only if its stamp is new."""
+        mark, last_change = stamp(uri)
+        settled = time.time_ns() - last_change > _CLOCK_GRAIN_NS
+        path = as_column(self._store.relative(uri))
+        known = self._store.read(
+            "SELECT digest FROM digests WHERE path = ? AND stamp = ?", path, mark
+        )
+        if known:
+            return known[0]["digest"], mark
+        digest = content_digest(uri)
+        if settled:
+            self._store.write("INSERT OR REPLACE INTO digests VALUES (?, ?, ?)", path, mark, digest)
+        return digest, mark
+
+    def _places_named(self, outputs: str, inputs: Values) -> list[str]:
+        """A result that spells out a path holds only while that path is the right one."""
+
+        def is_named(path: str) -> bool:
+            return json.dumps(path)[1:-1] in outputs
+
+        places = ["root:"] if is_named(str(self._store.root)) else []
+        for name, group in inputs.artifacts.items():
+            if any(is_named(self._store.relative(artifact.uri)) for artifact in group):
+                places.append(f"place:{name}")
+        return places
+
+    def _present(self, subject: str, recipe: Recipe) -> str:
+        kind, _, name = subject.partition(":")
+        if kind == "root":
+            return str(self._store.root)
+        if kind == "place":
+            return digest_of([self._store.relative(a.uri) for a in recipe.inputs.artifacts[name]])
+        memo = (subject, *recipe.search_path)
+        if memo not in self._fingerprints:
+            self._fingerprints[memo] = modules.fingerprint(subject, recipe.search_path)
+        return self._fingerprints[memo]
+
+    def _broken_condition(self, conditions: dict[str, str], recipe: Recipe) -> str:
+        for subject, then in conditions.items():
+            if self._present(subject, recipe) != then:
+                kind, _, name = subject.partition(":")
+                moved = {"root": "the store moved", "place": f"the input '{name}' moved"}
+                return moved.get(kind, f"the {kind} '{name}' changed")
+        return ""
+
+    def _intact(self, outputs: Values) -> Values | str:
+        for name, group in outputs.artifacts.items():
+            for index, artifact in enumerate(group):
+                try:
+                    digest, mark = self.measure(artifact.uri)
+                except OSError:
+                    digest = mark = ""
+                if digest != artifact.digest:
+                    return f"its stored output '{name}' was changed or removed"
+                group[index] = dataclasses.replace(artifact, stamp=mark)
+        return outputs
+
+    def _difference(self, recipe: Recipe) -> str:
+        query = "SELECT ingredients FROM results WHERE task = ? ORDER BY rowid DESC LIMIT 1"
+        for (stored,) in self._store.read(query, recipe.task):
+            then, now = json.loads(stored), recipe.ingredients
+            changed = [name for name in now | then if then.get(name) != now.get(name)]
+            if changed:
+                return f"{' and '.join(changed)} changed"
+        return "it has no earlier result"

@@ -1,0 +1,64 @@
+"""Digests of files and folders."""
+
+import hashlib
+import json
+import os
+import stat
+from collections.abc import Iterator
+from typing import Any
+
+DATABASE_NAME = "component-sdk.sqlite"
+ABSENT = "absent"
+
+
+def digest_of(value: Any) -> str:
+    """Of bytes, or of plain data; 1, 1.0 and True differ, and so do two orders of a dict."""
+    data = value if isinstance(value, bytes) else json.dumps(value).encode()
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def is_remote(uri: str) -> bool:
+    return "://" in uri
+
+
+def content_digest(uri: str, ignore: tuple[str, ...] = ()) -> str:
+    """Of the bytes and, in a folder, the names. A remote artifact is known by its address."""
+    if is_remote(uri):
+        return digest_of(uri)
+    parts = []
+    for name, status in _walk(uri, "", ignore, ()):
+        if stat.S_ISREG(status.st_mode):
+            with open(uri + name, "rb") as file:
+                parts.append((name, hashlib.file_digest(file, "sha256").hexdigest()))
+        else:
+            parts.append((name, str(stat.S_IFMT(status.st_mode))))
+    return digest_of(parts) if parts else ABSENT
+
+
+def stamp(uri: str) -> tuple[str, int]:
+    """A cheap mark that changes with the contents, and the time of the last change in ns."""
+    marks = [
+        (name, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+        for name, status in ([] if is_remote(uri) else _walk(uri, "", (), ()))
+    ]
+    return digest_of(marks), max((max(mark[2:4]) for mark in marks), default=0)
+
+
+def _walk(
+    top: str, name: str, ignore: tuple[str, ...], ancestors: tuple[tuple[int, int], ...]
+) -> Iterator[tuple[str, os.stat_result]]:
+    """Follows links, as the task that reads the folder will, and leaves out any run store."""
+    try:
+        status = os.stat(top + name)
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    identity = (status.st_dev, status.st_ino)
+    if identity in ancestors:
+        return
+    entries = sorted(os.listdir(top + name)) if stat.S_ISDIR(status.st_mode) else []
+    if name and DATABASE_NAME in entries:
+        return
+    yield name, status
+    for entry in entries:
+        if not entry.endswith(ignore):
+            yield from _walk(top, f"{name}/{entry}", ignore, (*ancestors, identity))

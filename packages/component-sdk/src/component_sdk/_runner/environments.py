@@ -1,0 +1,103 @@
+"""Cached virtual environments for the `packages_to_install` that this one lacks.
+
+Each sees this environment's packages behind its own, so only what is missing is installed.
+"""
+
+import functools
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+from dataclasses import dataclass
+
+from component_sdk._runner import locks, modules
+from component_sdk._runner.contents import content_digest, digest_of
+from component_sdk._runner.jobs import Requirements
+from component_sdk._runner.values import TaskError
+
+FOLDER = "environments"
+_LEFT_BY_BUILDS = ("build", ".egg-info", "__pycache__", ".git", ".venv")
+
+
+@dataclass(frozen=True)
+class Environment:
+    folder: str
+
+    def path(self, name: str) -> str:
+        bases = dict.fromkeys(("base", "platbase"), self.folder)
+        return sysconfig.get_path(name, "venv", bases)
+
+    @property
+    def python(self) -> str:
+        return os.path.join(self.path("scripts"), "python")
+
+
+def identity(requirements: Requirements) -> list[object]:
+    """A package given as a path is known by its contents."""
+    paths = [
+        package.rpartition("file://")[2].partition("[")[0] for package in requirements.packages
+    ]
+    contents = [content_digest(p, _LEFT_BY_BUILDS) for p in paths if p.startswith((".", os.sep))]
+    return [requirements.packages, requirements.index_urls, contents]
+
+
+@functools.cache
+def is_met(requirements: Requirements) -> bool:
+    return all(_is_installed(package, frozenset()) for package in requirements.packages)
+
+
+def provide(requirements: Requirements, root: str, log: int | None) -> Environment:
+    """Build the environment unless it is there; tasks that want the same one wait for it."""
+    sites = [entry for entry in dict.fromkeys(sys.path) if modules.site_of(entry) == entry]
+    name = digest_of([identity(requirements), sys.executable, sys.version, root])
+    environment = Environment(os.path.join(root, FOLDER, name))
+    finished = os.path.join(environment.folder, "finished")
+    os.makedirs(os.path.dirname(environment.folder), exist_ok=True)
+    with locks.locked(f"{environment.folder}.lock"):
+        if not os.path.exists(finished):
+            shutil.rmtree(environment.folder, ignore_errors=True)
+            _build(environment, requirements, sites, log)
+            open(finished, "w").close()
+    return environment
+
+
+def _build(
+    environment: Environment, requirements: Requirements, sites: list[str], log: int | None
+) -> None:
+    import venv
+
+    has_pip = importlib.util.find_spec("pip") is not None
+    venv.create(environment.folder, symlinks=os.name == "posix", with_pip=not has_pip)
+    with open(os.path.join(environment.path("purelib"), "inherited.pth"), "w") as file:
+        file.writelines(f"import site; site.addsitedir({site!a})\n" for site in sites)
+    command = [environment.python, "-m", "pip", "install", "--disable-pip-version-check"]
+    for position, url in enumerate(requirements.index_urls):
+        command += ["--extra-index-url" if position else "--index-url", url]
+    for host in requirements.trusted_hosts:
+        command += ["--trusted-host", host]
+    if subprocess.call([*command, *requirements.packages], stdout=log, stderr=log):
+        raise TaskError(f"pip could not install {', '.join(requirements.packages)} (see the log)")
+
+
+def _is_installed(text: str, extras: frozenset[str], seen: tuple[str, ...] = ()) -> bool:
+    """`extras` are those asked of the distribution whose requirement this is."""
+    from importlib import metadata
+
+    from packaging.requirements import InvalidRequirement, Requirement
+
+    try:
+        wanted = Requirement(text)
+        marker = wanted.marker
+        if text in seen or (
+            marker and not any(marker.evaluate({"extra": e}) for e in {"", *extras})
+        ):
+            return True
+        found = metadata.distribution(wanted.name)
+    except (InvalidRequirement, metadata.PackageNotFoundError):
+        return False
+    if wanted.url or not wanted.specifier.contains(found.version, prereleases=True):
+        return False
+    needs = (found.requires or []) if wanted.extras else []
+    return all(_is_installed(need, frozenset(wanted.extras), (*seen, text)) for need in needs)

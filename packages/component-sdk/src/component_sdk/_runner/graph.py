@@ -1,0 +1,132 @@
+"""The IR as a tree of nodes, checked before anything runs."""
+
+import graphlib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from component_sdk._errors import SpecError
+from component_sdk._runner import expressions
+from component_sdk._runner.values import Json
+
+_COMPILER_GROUP = re.compile(r"(condition|condition-branches|for-loop|exit-handler)-\d+")
+
+
+@dataclass(eq=False)
+class Node:
+    """A task of the spec: one with an executor, or a graph of other nodes."""
+
+    name: str
+    path: str
+    task: Json
+    component: Json
+    executor: Json | None = None
+    children: dict[str, "Node"] = field(default_factory=dict)
+    after: list[str] = field(default_factory=list)
+    followers: list[str] = field(default_factory=list)
+
+    @property
+    def is_pipeline(self) -> bool:
+        """Whether the user wrote this graph as a pipeline, and not as a `with` block."""
+        return self.executor is None and not _COMPILER_GROUP.fullmatch(self.name)
+
+    @property
+    def condition(self) -> str:
+        return str(self.task.get("triggerPolicy", {}).get("condition", ""))
+
+    @property
+    def iterator(self) -> Json | None:
+        return self.task.get("parameterIterator") or self.task.get("artifactIterator")
+
+    @property
+    def ignores_failure(self) -> bool:
+        strategy = self.task.get("triggerPolicy", {}).get("strategy")
+        return bool(strategy == "ALL_UPSTREAM_TASKS_COMPLETED")
+
+    @property
+    def is_exit_task(self) -> bool:
+        return self.ignores_failure and any(name.startswith("exit-handler-") for name in self.after)
+
+    @property
+    def artifact_lists(self) -> frozenset[str]:
+        outputs = self.outputs("artifacts")
+        return frozenset(name for name in outputs if outputs[name].get("isArtifactList"))
+
+    def inputs(self, kind: str) -> Json:
+        return _section(self.component, "inputDefinitions", kind)
+
+    def outputs(self, kind: str) -> Json:
+        return _section(self.component, "outputDefinitions", kind)
+
+    def sources(self, kind: str) -> Json:
+        """Where each of the task's `parameters` or `artifacts` comes from."""
+        return _section(self.task, "inputs", kind)
+
+    def outline(self) -> Json:
+        """The shape that a run keeps for its report."""
+        return {
+            "name": self.name,
+            "label": self.task.get("taskInfo", {}).get("name", self.name),
+            "path": self.path,
+            "after": self.after,
+            "condition": self.condition,
+            "loop": self.iterator is not None,
+            "children": None if self.executor else [c.outline() for c in self.children.values()],
+        }
+
+
+def read_graph(spec: Json) -> Node:
+    root = Node(spec.get("pipelineInfo", {}).get("name", "pipeline"), "", {}, spec["root"])
+    _fill(root, spec, ())
+    return root
+
+
+def _section(owner: Json, name: str, kind: str) -> Json:
+    return (owner.get(name) or {}).get(kind) or {}
+
+
+def _fill(node: Node, spec: Json, enclosing: tuple[str, ...]) -> None:
+    for name, task in _section(node.component, "dag", "tasks").items():
+        path = f"{node.path}/{name}".lstrip("/")
+        reference = task.get("componentRef", {}).get("name")
+        component = spec.get("components", {}).get(reference)
+        if component is None or reference in enclosing:
+            cause = "is not in the spec" if component is None else "contains itself"
+            raise SpecError(f"task '{path}': its component '{reference}' {cause}")
+        child = node.children[name] = Node(name, path, task, component)
+        child.after = list(dict.fromkeys(_predecessors(child)))
+        if child.condition:
+            expressions.parse(child.condition)
+        if "dag" in component:
+            _fill(child, spec, (*enclosing, reference))
+        else:
+            child.executor = _executor(child, spec)
+    _link(node)
+
+
+def _executor(node: Node, spec: Json) -> Json:
+    label = node.component.get("executorLabel", "")
+    executor: Json = _section(spec, "deploymentSpec", "executors").get(label, {})
+    if "container" not in executor and "importer" not in executor:
+        raise SpecError(f"task '{node.path}': its executor '{label}' is no container or importer")
+    return executor
+
+
+def _predecessors(node: Node) -> Iterator[str]:
+    yield from node.task.get("dependentTasks", [])
+    for source in (*node.sources("parameters").values(), *node.sources("artifacts").values()):
+        for link in ("taskOutputParameter", "taskOutputArtifact", "taskFinalStatus"):
+            if link in source:
+                yield source[link].get("producerTask", "")
+
+
+def _link(node: Node) -> None:
+    for child in node.children.values():
+        for name in child.after:
+            if name not in node.children:
+                raise SpecError(f"task '{child.path}' waits for '{name}', which is not beside it")
+            node.children[name].followers.append(child.name)
+    try:
+        graphlib.TopologicalSorter({c.name: c.after for c in node.children.values()}).prepare()
+    except graphlib.CycleError as error:
+        raise SpecError(f"tasks wait for each other: {' -> '.join(error.args[1])}") from None

@@ -1,0 +1,99 @@
+"""Keeps what one task does to its process from reaching the next task there."""
+
+import contextlib
+import io
+import os
+import struct
+import subprocess
+import sys
+import warnings
+from collections.abc import Iterator
+
+from component_sdk._runner.jobs import Job
+
+# In a process of its own: a thread would stall whenever the task holds the GIL.
+_PUMP = """
+import os
+try:
+    while data := os.read(0, 65536):
+        os.write(1, data)
+except OSError:
+    pass
+"""
+_PUMP_DRAIN_SECONDS = 5
+
+
+@contextlib.contextmanager
+def surroundings(job: Job, variables: dict[str, str]) -> Iterator[None]:
+    """Set the task's environment, working folder and import path; put the old ones back after."""
+    environment, folder, search_path, arguments = dict(os.environ), os.getcwd(), sys.path, sys.argv
+    try:
+        os.environ.update(variables)
+        with contextlib.suppress(OSError):
+            os.chdir(job.working_folder)
+        sys.path = list(dict.fromkeys([*job.search_path, *search_path]))
+        sys.argv = arguments[:1]
+        with warnings.catch_warnings():
+            yield
+    finally:
+        sys.path, sys.argv = search_path, arguments
+        os.chdir(folder)
+        for name in os.environ.keys() - environment.keys():
+            del os.environ[name]
+        os.environ.update({k: v for k, v in environment.items() if os.environ.get(k) != v})
+
+
+@contextlib.contextmanager
+def output_to(log: int, terminal_width: int | None) -> Iterator[None]:
+    """Send all that the process and its children print to the log."""
+    # Streams that last, because a library's logging handler may keep hold of them.
+    sys.stdout, sys.stderr = (_stream(descriptor) for descriptor in (1, 2))
+    with contextlib.ExitStack() as stack:
+        if terminal_width is not None and sys.platform != "win32":
+            log = stack.enter_context(_terminal(log, terminal_width))
+        stack.callback(point_at_nothing, 1, 2)
+        for descriptor in (1, 2):
+            os.dup2(log, descriptor)
+        try:
+            yield
+        finally:
+            for stream in (sys.stdout, sys.stderr):
+                with contextlib.suppress(Exception):
+                    stream.flush()
+            if logging := sys.modules.get("logging"):
+                logging.root.handlers.clear()
+                logging.root.setLevel(logging.WARNING)
+
+
+def point_at_nothing(*descriptors: int) -> None:
+    nothing = os.open(os.devnull, os.O_RDWR)
+    for descriptor in descriptors:
+        os.dup2(nothing, descriptor)
+    if nothing not in descriptors:
+        os.close(nothing)
+
+
+def _stream(descriptor: int) -> io.TextIOWrapper:
+    """Unbuffered, so that a killed task's log ends with its last words."""
+    raw = io.FileIO(descriptor, "w", closefd=False)
+    return io.TextIOWrapper(raw, "utf-8", "backslashreplace", write_through=True)
+
+
+@contextlib.contextmanager
+def _terminal(log: int, width: int) -> Iterator[int]:
+    """A terminal that copies to the log, for progress bars that draw only on one."""
+    import fcntl
+    import termios
+    import tty
+
+    reader, writer = os.openpty()
+    tty.setraw(writer)
+    fcntl.ioctl(writer, termios.TIOCSWINSZ, struct.pack("HHHH", 24, width, 0, 0))
+    pump = subprocess.Popen([sys.executable, "-I", "-S", "-c", _PUMP], stdin=reader, stdout=log)
+    os.close(reader)
+    try:
+        yield writer
+    finally:
+        os.close(writer)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            pump.wait(_PUMP_DRAIN_SECONDS)

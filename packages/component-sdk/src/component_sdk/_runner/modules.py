@@ -1,0 +1,125 @@
+"""Tells the user's own modules from libraries, and fingerprints both without importing them."""
+
+import contextlib
+import functools
+import json
+import os
+import re
+import sys
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+
+from component_sdk._runner.contents import ABSENT, digest_of
+
+_SITE = re.compile(r"(.*[/\\](?:site|dist)-packages)(?:[/\\]|$)")
+_NOT_THE_USERS = tuple(
+    os.path.join(folder, "")
+    for folder in (
+        os.path.dirname(os.__file__),
+        os.path.join(sys.base_exec_prefix, "DLLs"),
+        os.path.dirname(os.path.dirname(__file__)),
+    )
+)
+
+
+def site_of(path: str) -> str | None:
+    match = _SITE.match(path)
+    return match[1] if match else None
+
+
+def is_own(file: str) -> bool:
+    """Whether a file is the user's: outside Python and site-packages, or installed from a path."""
+    site = site_of(file)
+    if site is None:
+        return not file.startswith(_NOT_THE_USERS)
+    return file in _installed_from_paths(site) and not file.startswith(_NOT_THE_USERS[-1])
+
+
+def is_users_folder(folder: str) -> bool:
+    return site_of(folder) is None and is_own(os.path.join(folder, ""))
+
+
+def forget_installations() -> None:
+    _installed_from_paths.cache_clear()
+
+
+def find_file(name: str, search_path: list[str]) -> str | None:
+    """The file that `import name` would run."""
+    spec: ModuleSpec | None = None
+    parts = name.split(".")
+    for depth, part in enumerate(parts, start=1):
+        folders = search_path if spec is None else list(spec.submodule_search_locations or [])
+        spec = PathFinder.find_spec(part, folders)
+        if spec is None or spec.origin is None:
+            spec = (
+                _ask_other_finders(".".join(parts[:depth]), folders if depth > 1 else None) or spec
+            )
+        if spec is None:
+            return None
+    return spec.origin if spec and spec.has_location else None
+
+
+def file_fingerprint(file: str | None) -> str:
+    """A module in a zip archive is known by the whole archive."""
+    if file is None:
+        return ABSENT
+    for candidate in (Path(file), *Path(file).parents):
+        if candidate.exists():
+            return digest_of(candidate.read_bytes()) if candidate.is_file() else ABSENT
+    return ABSENT
+
+
+def fingerprint(subject: str, search_path: list[str]) -> str:
+    """The present state of `module:NAME`, `file:PATH` or `library:NAME`."""
+    kind, _, name = subject.partition(":")
+    file = name if kind == "file" else find_file(name, search_path)
+    return _release_of(file) if kind == "library" and file else file_fingerprint(file)
+
+
+def _ask_other_finders(name: str, folders: list[str] | None) -> ModuleSpec | None:
+    """Editable installs bring finders of their own."""
+    for finder in sys.meta_path:
+        with contextlib.suppress(Exception):
+            if finder is not PathFinder and (spec := finder.find_spec(name, folders)):
+                return spec
+    return None
+
+
+def _release_of(file: str) -> str:
+    """The name and version of the distribution that installed a file, and where it came from."""
+    site = site_of(file)
+    if site is not None:
+        relative = os.path.relpath(file, site).replace(os.sep, "/")
+        likely = relative.partition("/")[0].lower()
+        for info in sorted(
+            _distributions(site), key=lambda i: not i.name.lower().startswith(likely)
+        ):
+            if f"\n{relative}," in "\n" + _text(info / "RECORD"):
+                return digest_of([info.name, _text(info / "direct_url.json")])
+    return file_fingerprint(file)
+
+
+@functools.cache
+def _installed_from_paths(site: str) -> frozenset[str]:
+    files = set()
+    for info in _distributions(site):
+        origin = _text(info / "direct_url.json")
+        # conda's packages name the folder that they were built in.
+        if origin and "dir_info" in json.loads(origin) and "conda" not in _text(info / "INSTALLER"):
+            for line in _text(info / "RECORD").splitlines():
+                files.add(os.path.join(site, os.path.normpath(line.rsplit(",", 2)[0])))
+    return frozenset(files)
+
+
+def _distributions(site: str) -> list[Path]:
+    try:
+        return [Path(site, name) for name in os.listdir(site) if name.endswith(".dist-info")]
+    except OSError:
+        return []
+
+
+def _text(file: Path) -> str:
+    try:
+        return file.read_text(encoding="utf-8")
+    except OSError:
+        return ""

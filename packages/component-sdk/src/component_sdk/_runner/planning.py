@@ -1,0 +1,163 @@
+"""Turns a node and its inputs into a job for an engine, and a recipe for the cache."""
+
+import dataclasses
+import math
+import os
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+from component_sdk._command import fingerprint, imported_modules, read_program
+from component_sdk._ir import IR
+from component_sdk._runner import environments, kfp_components, placeholders
+from component_sdk._runner.cache import Recipe, input_ingredients
+from component_sdk._runner.contents import digest_of
+from component_sdk._runner.exchange import schema_of
+from component_sdk._runner.graph import Node
+from component_sdk._runner.jobs import Code, Command, Job, OurFunction, Requirements
+from component_sdk._runner.settings import Settings
+from component_sdk._runner.values import Json, TaskError, Values, as_text, conform, parameter_type
+
+
+@dataclass(frozen=True)
+class _Executor:
+    """What every task of one executor shares."""
+
+    container: Json
+    code: Code
+    requirements: Requirements
+    digest: str
+    search_path: list[str]
+    timeout: float | None
+
+
+class Planner:
+    def __init__(self, ir: IR, settings: Settings, terminal_width: int | None) -> None:
+        self._ir, self._settings, self._terminal_width = ir, settings, terminal_width
+        self._executors: dict[Node, _Executor] = {}
+        self._working_folder = os.getcwd()
+        beside_file = [ir.folder, self._working_folder] if ir.folder else []
+        self._search_path = [os.path.abspath(entry) for entry in (*beside_file, *sys.path)]
+
+    def plan(self, node: Node, name: str, wired: Values, names: Json) -> tuple[Job, Recipe]:
+        """The job still lacks its id and folder."""
+        if node not in self._executors:
+            self._executors[node] = self._read_executor(node)
+        executor, inputs = self._executors[node], _declared_inputs(node, wired)
+
+        def expand(constant: Any) -> str:
+            return as_text(placeholders.expand_constant(constant, names, wired.parameters))
+
+        container, code = executor.container, executor.code
+        variables = {v["name"]: expand(v.get("value", "")) for v in container.get("env", [])}
+        ingredients = input_ingredients(inputs) | {
+            "the code": executor.digest,
+            "the environment": digest_of(sorted(variables.items())),
+        }
+        if isinstance(code, Command):
+            code = dataclasses.replace(code, image=code.image and expand(code.image))
+            used = {n: names.get(n) for word in code.words for n in placeholders.names_used(word)}
+            ingredients["the container"] = digest_of([code.image, code.engine_options, used])
+        if custom_key := node.task.get("cachingOptions", {}).get("cacheKey"):
+            ingredients["the cache key"] = expand(custom_key)
+        task = f"{self._ir.spec.get('pipelineInfo', {}).get('name')}/{name}"
+        recipe = Recipe(task, ingredients, inputs, executor.search_path)
+        resources = container.get("resources", {})
+        accelerator = resources.get("accelerator", {})
+        kind = expand(accelerator.get("resourceType") or accelerator.get("type", ""))
+        count = _amount(expand(accelerator.get("resourceCount") or accelerator.get("count", 0)))
+        cores = _amount(
+            expand(resources.get("resourceCpuRequest") or resources.get("cpuRequest", 1))
+        )
+        job = Job(
+            id=0,
+            key=recipe.key,
+            code=code,
+            requirements=executor.requirements,
+            inputs=inputs,
+            output_definitions=node.component.get("outputDefinitions", {}),
+            placeholders=names,
+            variables=variables,
+            root=str(self._settings.root),
+            folder="",
+            working_folder=self._working_folder,
+            search_path=executor.search_path,
+            terminal_width=self._terminal_width,
+            timeout=executor.timeout,
+            cores=max(1, math.ceil(cores)),
+            accelerator=(kind or "gpu", count) if count else None,
+        )
+        return job, recipe
+
+    def _read_executor(self, node: Node) -> _Executor:
+        assert node.executor is not None
+        label, container = node.component["executorLabel"], node.executor["container"]
+        origin = self._ir.origins.get(label)
+        code, requirements, identity = self._read_code(container, origin and origin.file)
+        digest = digest_of(
+            [
+                identity,
+                origin.salt if origin else "",
+                environments.identity(requirements),
+                sys.version_info[:2],
+                {name: parameter_type(d) for name, d in sorted(node.outputs("parameters").items())},
+                {n: schema_of(d) for n, d in sorted(node.outputs("artifacts").items())},
+            ]
+        )
+        roots = [str(origin.import_root)] if origin and origin.import_root else []
+        platform = self._ir.platform.get("platforms", {}).get("kubernetes", {})
+        settings = platform.get("deploymentSpec", {}).get("executors", {}).get(label, {})
+        timeout = float(settings.get("activeDeadlineSeconds", 0)) or None
+        search_path = list(dict.fromkeys([*roots, *self._search_path]))
+        return _Executor(container, code, requirements, digest, search_path, timeout)
+
+    def _read_code(self, container: Json, file: str | None) -> tuple[Code, Requirements, object]:
+        """The code, what it needs installed, and what it is known by."""
+        command, settings = container.get("command", []), self._settings
+        if settings.containers != "all":
+            if program := read_program(command):
+                function = OurFunction(program, file, tuple(imported_modules(program)))
+                needs = Requirements(program.packages, program.index_urls, program.trusted_hosts)
+                return function, needs, fingerprint(program)
+            if found := kfp_components.read_function(container):
+                return *found, dataclasses.astuple(found[0])
+        words = (*command, *container.get("args", []))
+        image = None if settings.containers == "host" else container.get("image", "")
+        return (
+            Command(words, image, bool(command), settings.container_options),
+            Requirements(),
+            words,
+        )
+
+
+def _declared_inputs(node: Node, wired: Values) -> Values:
+    """The component's own inputs, without those that only feed its constants and settings."""
+    inputs = Values()
+    for name, definition in node.inputs("parameters").items():
+        kind = parameter_type(definition)
+        if name in wired.parameters:
+            inputs.parameters[name] = conform(wired.parameters[name], kind, f"the input '{name}'")
+        elif not definition.get("isOptional") and kind not in ("TASK_FINAL_STATUS", "TASK_CONFIG"):
+            if "componentInputParameter" not in node.sources("parameters").get(name, {}):
+                raise _no_value(name)
+            inputs.parameters[name] = None
+    for name, definition in node.inputs("artifacts").items():
+        if name in wired.artifacts:
+            inputs.artifacts[name] = wired.artifacts[name]
+        elif not definition.get("isOptional"):
+            raise _no_value(name)
+    return inputs
+
+
+def _no_value(name: str) -> TaskError:
+    return TaskError(f"the input '{name}' has no default, and nothing upstream produced it")
+
+
+def _amount(quantity: str) -> float:
+    """A Kubernetes quantity such as `2` or `500m`. An unset pipeline input asks for none."""
+    if quantity in ("", "null"):
+        return 0
+    try:
+        return float(quantity[:-1]) / 1000 if quantity.endswith("m") else float(quantity)
+    except ValueError:
+        raise TaskError(f"'{quantity}' is not a number of cores or accelerators") from None

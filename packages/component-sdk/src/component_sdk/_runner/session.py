@@ -1,0 +1,97 @@
+"""One run, from its arguments to its record."""
+
+import contextlib
+import importlib
+import textwrap
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from component_sdk._errors import RunFailed
+from component_sdk._ir import IR
+from component_sdk._runner import environments, modules
+from component_sdk._runner.arguments import bind
+from component_sdk._runner.cache import Cache
+from component_sdk._runner.echo import Echo, terminal_width
+from component_sdk._runner.graph import read_graph
+from component_sdk._runner.jobs import Engine
+from component_sdk._runner.journal import Journal
+from component_sdk._runner.local_engines import InProcess, Pool, usable_cores
+from component_sdk._runner.planning import Planner
+from component_sdk._runner.records import Run, TaskRecord
+from component_sdk._runner.scheduler import Scheduler
+from component_sdk._runner.settings import Settings
+from component_sdk._runner.store import Store
+from component_sdk._runner.tasks import TaskRunner
+from component_sdk._runner.values import integers_of_any_size
+
+Watcher = Callable[[Run, list[TaskRecord]], None]
+"""Called often with the run and the tasks that are running."""
+
+_FAILURES_SHOWN = 3
+
+
+def execute(
+    ir: IR, arguments: Mapping[str, Any], settings: Settings, watcher: Watcher | None = None
+) -> Run:
+    """Run to the end, and raise RunFailed if a task failed."""
+    _forget_the_disk()
+    graph = read_graph(ir.spec)
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(integers_of_any_size())
+        store = stack.enter_context(Store(settings.root, create=not settings.dry_run))
+        cache, journal = Cache(store), Journal(store, graph, settings)
+        inputs = bind(graph, arguments, cache)
+        planner = Planner(ir, settings, terminal_width() if settings.show_output else None)
+        tasks = TaskRunner(settings, planner, cache, journal)
+        echo = Echo() if settings.show_output else None
+        with contextlib.closing(_engine(settings)) as engine, journal.recording(inputs):
+            scheduler = Scheduler(graph, inputs, tasks)
+            while True:
+                scheduler.advance()
+                tasks.dispatch(engine)
+                journal.flush()
+                if echo:
+                    echo(tasks.running)
+                if watcher:
+                    watcher(journal.run, tasks.running)
+                if scheduler.result is not None:
+                    break
+                tasks.wait(engine)
+            run, journal.outputs = journal.run, scheduler.result.outputs
+            run.outputs = journal.outputs.for_user(graph.artifact_lists)
+            run.state = "failed" if run.failed else "planned" if settings.dry_run else "succeeded"
+    if run.failed:
+        raise RunFailed(describe_failures(run), run)
+    return run
+
+
+def describe_failures(run: Run) -> str:
+    """The first line is a whole message by itself."""
+    parts = []
+    for task in run.failed[:_FAILURES_SHOWN]:
+        tries = f" after {task.attempts} attempts" if task.attempts > 1 else ""
+        parts.append(f"task '{task.name}' failed{tries}: {task.error}")
+        if task.error and task.error.traceback:
+            parts.append(textwrap.indent(task.error.traceback.rstrip(), "  "))
+        if task.log:
+            parts.append(f"  log: {task.log}")
+    if len(run.failed) > _FAILURES_SHOWN:
+        parts.append(f"and {len(run.failed) - _FAILURES_SHOWN} more tasks failed")
+    return "\n".join(parts)
+
+
+def _engine(settings: Settings) -> Engine:
+    if settings.debug:
+        return InProcess()
+    if settings.dask is None or settings.dry_run:
+        return Pool(settings.workers or usable_cores())
+    from component_sdk._runner.dask_engine import DaskEngine
+
+    return DaskEngine(settings.dask, settings.root, settings.workers)
+
+
+def _forget_the_disk() -> None:
+    """Modules may have been written or installed since this process's last run."""
+    importlib.invalidate_caches()
+    modules.forget_installations()
+    environments.is_met.cache_clear()
