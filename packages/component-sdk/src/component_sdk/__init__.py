@@ -16,7 +16,7 @@ from component_sdk._errors import (
 
 if TYPE_CHECKING:
     from component_sdk import compiler, components, dsl, kubernetes, local
-    from component_sdk._runner import Run, run
+    from component_sdk._runner import Failure, Run, TaskRecord, run
     from component_sdk.client import Client
 
 __version__ = "0.1.0"
@@ -28,10 +28,12 @@ __all__ = [
     "ClientError",
     "DefinitionError",
     "Error",
+    "Failure",
     "MissingExtra",
     "Run",
     "RunFailed",
     "SpecError",
+    "TaskRecord",
     "compiler",
     "components",
     "dsl",
@@ -40,7 +42,7 @@ __all__ = [
     "run",
 ]
 
-_HOMES = {"Client": "client", "Run": "_runner", "run": "_runner"}
+_HOMES = {"Client": "client", **dict.fromkeys(["Failure", "Run", "TaskRecord", "run"], "_runner")}
 
 
 def __getattr__(name: str) -> Any:

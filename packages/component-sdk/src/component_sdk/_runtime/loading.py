@@ -1,7 +1,6 @@
 """From a program to a function that can be called."""
 
 from __future__ import annotations
-
 import __future__
 
 import base64

@@ -1,0 +1,1 @@
+"""Components, and the graph that a pipeline's function builds from them."""

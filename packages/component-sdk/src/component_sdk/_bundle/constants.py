@@ -1,0 +1,113 @@
+"""Constants: writing a value as code, and choosing between the value and its definition."""
+
+import ast
+import dataclasses
+import enum
+import math
+import pathlib
+from collections.abc import Callable
+from typing import Any
+
+from component_sdk._bundle.source import Scope
+
+# A constant made with one of these is read where the task runs, so no secret enters the YAML.
+_ENVIRONMENT = frozenset({"environ", "getenv"})
+# A constant made with one of these could not be made again, or not alike, by each task.
+_AUTHOR_ONLY = frozenset(
+    {"open", "read_text", "read_bytes", "listdir", "glob", "input", "argv", "parse_args"}
+    | {"parse_known_args", "check_output", "uuid1", "uuid4", "now", "utcnow", "today", "time"}
+    | {"strftime", "random", "token_hex", "mkdtemp"}
+)
+_OUTSIDE = "__file__"
+_LONG_LITERAL = 16_000
+
+
+class NoLiteral(Exception):
+    """The value cannot be written as code."""
+
+
+def _refuse(kind: type) -> str:
+    raise NoLiteral
+
+
+def literal(value: Any, name_of: Callable[[type], str] = _refuse) -> str:
+    """Code that makes an equal value. `name_of` names the classes that it needs."""
+
+    def each(values: Any) -> list[str]:
+        return [literal(item, name_of) for item in values]
+
+    def keywords(fields: dict[str, Any]) -> str:
+        return f"{name_of(kind)}(**{literal(fields, name_of)})"
+
+    kind = type(value)
+    if kind is float and not math.isfinite(value):
+        return f"float('{value}')"
+    if value is None or kind in (bool, int, float, complex, str, bytes, range):
+        return repr(value)
+    if kind is list:
+        return f"[{', '.join(each(value))}]"
+    if kind is tuple:
+        return f"({', '.join(each(value))}{',' * (len(value) == 1)})"
+    if kind in (set, frozenset):
+        return f"{kind.__name__}([{', '.join(sorted(each(value)))}])"
+    if kind is dict:
+        return "{" + ", ".join(": ".join(each(pair)) for pair in value.items()) + "}"
+    if isinstance(value, pathlib.PurePath):
+        return f"{name_of(pathlib.Path)}({value.as_posix()!r})"
+    if isinstance(value, enum.Enum):
+        return f"{name_of(kind)}({literal(value.value, name_of)})"
+    if isinstance(value, tuple) and hasattr(value, "_asdict"):
+        return keywords(value._asdict())
+    if dataclasses.is_dataclass(kind):
+        return keywords(
+            {f.name: getattr(value, f.name) for f in dataclasses.fields(kind) if f.init}
+        )
+    if kind.__name__ in ("Namespace", "SimpleNamespace"):
+        return keywords(vars(value))
+    raise NoLiteral
+
+
+def plain_literal(value: Any) -> str | None:
+    """Code for a value made of built-in types alone."""
+    try:
+        return literal(value)
+    except (NoLiteral, RecursionError, ValueError):
+        return None
+
+
+def _ingredients(scope: Scope, name: str) -> set[str]:
+    """Every name and attribute that goes into making the name; an import counts as `_OUTSIDE`."""
+    words, pending = {name}, [name]
+    statements = scope.changes(name, any_method=False)
+    while pending:
+        statements += scope.bindings.get(pending.pop(), [])
+        for node in (node for statement in statements for node in ast.walk(statement)):
+            if isinstance(node, ast.Name) and node.id not in words:
+                words.add(node.id)
+                pending.append(node.id)
+            elif isinstance(node, ast.Attribute):
+                words.add(node.attr)
+            elif isinstance(node, ast.alias):
+                words.add(_OUTSIDE)
+        statements = []
+    return words
+
+
+def prefers_value(scope: Scope, name: str, code: str | None) -> bool:
+    """Whether a name should go as its present value. `code` is its plain literal, if any.
+
+    Its definition goes instead when the answer depends on the machine, as that of
+    `DEVICE = "cuda" if torch.cuda.is_available() else "cpu"` does.
+    """
+    bindings = scope.bindings.get(name)
+    if not bindings or scope.parent is not None:
+        return True
+    words = _ingredients(scope, name)
+    if words & _AUTHOR_ONLY and not words & _ENVIRONMENT:
+        return True
+    statements = bindings + scope.changes(name, any_method=False)
+    if not scope.script_only.isdisjoint(statements):
+        return not words & _ENVIRONMENT or bool(words & _AUTHOR_ONLY)
+    if code is None or words & _ENVIRONMENT:
+        return False
+    return name in scope.changers or (_OUTSIDE not in words and len(code) < _LONG_LITERAL)

@@ -1,0 +1,340 @@
+"""Follow a function's names to everything in its file that it needs."""
+
+import __future__
+
+import ast
+import builtins
+import hashlib
+import inspect
+import io
+import os
+import sys
+import types
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, NoReturn
+
+from component_sdk._bundle import constants, source, syntax
+from component_sdk._bundle.capture import Capture, closure
+from component_sdk._bundle.source import Scope, SourceFile
+from component_sdk._errors import DefinitionError
+from component_sdk._imports import absolute_module
+from component_sdk._runtime.loading import GIVEN_NAMES
+
+_UNSET = object()
+_MODULE_NAMES = frozenset({"__name__", "__file__", "__doc__", "__package__", "__class__"})
+_LIVE = (io.IOBase, types.GeneratorType, types.CoroutineType)
+_LIVE_MODULES = ("socket", "subprocess", "sqlite3")
+_IMPORTS, _CONSTANTS = -2, -1  # these come before the definitions of any scope
+
+
+class Piece(NamedTuple):
+    text: str
+    line: int
+    file: str  # empty for the component's own
+
+
+class Bundle(NamedTuple):
+    pieces: list[Piece]
+    postponed: bool
+    salt: str  # a digest of the constants that go as their definitions
+
+
+@dataclass(frozen=True)
+class _Site:
+    """A place in the user's code, with the values that names have there."""
+
+    file: SourceFile
+    scope: Scope
+    variables: dict[str, Any]
+    namespace: dict[str, Any]
+
+    def value(self, name: str) -> Any:
+        return (self.variables if self.scope.parent else self.namespace).get(name, _UNSET)
+
+
+def gather(main: Capture, extras: Sequence[Capture] = ()) -> Bundle:
+    """The code that defines the function `main`, and `extras`, where nothing else is defined."""
+    gatherer = _Gatherer(main)
+    roots = [*extras, main]
+    gatherer.carried.update({root.function.__name__: root.function for root in roots})
+    for root in roots:
+        gatherer.add_root(root)
+    for name, where in gatherer.undefined.items():
+        if name not in gatherer.assigned and name not in gatherer.carried:
+            gatherer.fail(name, f"it is not defined (used at {where})")
+    pieces = [piece for _, piece in sorted(gatherer.pieces.items())]
+    salt = hashlib.sha256(repr(gatherer.salt).encode()).hexdigest() if gatherer.salt else ""
+    return Bundle(pieces, gatherer.postponed, salt)
+
+
+class _Gatherer:
+    def __init__(self, main: Capture) -> None:
+        self.main = main
+        flags = main.function.__code__.co_flags
+        self.postponed = bool(flags & __future__.annotations.compiler_flag)
+        self.pieces: dict[tuple[int, int, int, str], Piece] = {}  # by the order that they run in
+        self.carried: dict[str, Any] = {}
+        self.statements: set[ast.stmt] = set()
+        self.undefined: dict[str, str] = {}
+        self.assigned: set[str] = set()
+        self.salt: dict[str, str] = {}
+
+    def fail(self, name: str, reason: str) -> NoReturn:
+        raise DefinitionError(
+            f"{self.main.place}: {name!r} cannot go with the component "
+            f"{self.main.function.__name__!r}: {reason}"
+        )
+
+    def add_root(self, root: Capture) -> None:
+        node, site = self._locate(root.function, root.lines, root.variables())
+        applying = [n for n in root.caller_lines if syntax.first_line(node) <= n < node.lineno]
+        # The decorators below @dsl.component made the function that it was given.
+        ours = next((d for d in node.decorator_list for n in applying if _holds(d, n)), None)
+        after_line = (ours.end_lineno or 0) if ours else 0
+        if root.wrapped and all(d.lineno <= after_line for d in node.decorator_list):
+            warnings.warn(
+                f"{root.place}: the wrapper around {node.name!r} does not go with it; "
+                "apply it as a decorator below @dsl.component",
+                stacklevel=2,
+            )
+        after_line = after_line if root.wrapped else node.lineno
+        self._add_statement(node, site, after_line=after_line, signature=root is self.main)
+
+    def _locate(
+        self, function: types.FunctionType, lines: list[str], variables: dict[str, Any]
+    ) -> tuple[syntax.Definition, _Site]:
+        code = function.__code__
+        if code.co_name == "<lambda>":
+            self.fail(code.co_name, "write it with def")
+        if not lines:
+            self.fail(code.co_name, f"Python has no source for {code.co_filename}; use a file")
+        file = source.parse(code.co_filename, "".join(lines))
+        node, scope = file.definitions.get(code.co_firstlineno, (None, None))
+        if node is None or scope is None or node.name != code.co_name:
+            self.fail(code.co_name, f"{code.co_filename} has changed since it was imported")
+        return node, _Site(file, scope, variables, function.__globals__)
+
+    def _add_statement(
+        self, node: ast.stmt, site: _Site, *, after_line: int = 0, signature: bool = False
+    ) -> None:
+        if node in self.statements:
+            return
+        self.statements.add(node)
+        text, line = site.file.text(node, after_line=after_line)
+        self._add(text, site, line, site.scope.depth, node.col_offset)
+        try:
+            header = "from __future__ import annotations\n" if self.postponed else ""
+            read, assigned = syntax.global_names(header + text)
+        except SyntaxError as error:
+            self.fail(getattr(node, "name", text), f"it cannot stand alone ({error.msg})")
+        self.assigned |= assigned
+        for name in sorted(read | syntax.annotation_names(node, signature=signature)):
+            if not self._need(name, site) and name in read:
+                self.undefined.setdefault(name, f"{site.file.path}:{node.lineno}")
+
+    def _add(self, text: str, site: _Site, line: int, rank: int, column: int = 0) -> None:
+        own = site.file.path == self.main.path
+        file = "" if own else os.path.basename(site.file.path)
+        if not own and rank >= 0 and site.namespace is self.main.function.__globals__:
+            # An earlier cell of a notebook: what it needs was added after it, and runs before.
+            order = (_CONSTANTS, sys.maxsize - len(self.pieces), 0, text)
+        else:
+            order = (rank, 0 if rank < 0 else line, column, text)
+        self.pieces[order] = Piece(text, line, file)
+
+    def _need(self, name: str, user: _Site) -> bool:
+        """Carry whatever defines the name; false if nothing does."""
+        if name in _MODULE_NAMES:
+            return True
+        site = replace(user, scope=user.scope.owner(name))
+        value = site.value(name)
+        bindings = site.scope.bindings.get(name, [])
+        if name in self.carried:
+            self._check_same(name, value, site)
+            return True
+        if value is _UNSET and not bindings:
+            return name in GIVEN_NAMES or hasattr(builtins, name)
+        self.carried[name] = value
+        if bindings and all(isinstance(b, ast.Import | ast.ImportFrom) for b in bindings):
+            self._add_imports(name, bindings, site)
+        elif not self._add_definition(name, value, site):
+            self._add_variable(name, value, bindings, site)
+        return True
+
+    def _check_same(self, name: str, value: Any, site: _Site) -> None:
+        known = self.carried[name]
+        if value is _UNSET or known is _UNSET or _function_in(value) is _function_in(known):
+            if _is_component(value):
+                self._add_python_func(name, site, sys.maxsize)
+            return
+        code = constants.plain_literal(value)
+        if code is None or code != constants.plain_literal(known):
+            self.fail(name, "the name means two different things to its functions; rename one")
+
+    def _add_python_func(self, name: str, site: _Site, rank: int) -> None:
+        self._add(f"{name}.python_func = {name}", site, 1, rank)
+
+    def _add_imports(self, name: str, statements: list[ast.stmt], site: _Site) -> None:
+        package = site.namespace.get("__package__") or ""
+        for node in statements:
+            assert isinstance(node, ast.Import | ast.ImportFrom)
+            for alias in (a for a in node.names if syntax.alias_name(a) == name):
+                text = f"import {ast.unparse(alias)}"
+                if isinstance(node, ast.ImportFrom):
+                    text = f"from {absolute_module(node, package)} {text}"
+                self._add(text, site, node.lineno, site.scope.depth)
+
+    def _add_definition(self, name: str, value: Any, site: _Site) -> bool:
+        """Carry a function or class that a `def` or `class` in the user's module made."""
+        found = self._find_definition(value, site)
+        if found is None:
+            return False
+        node, home = found
+        bindings = site.scope.bindings.get(name, [])
+        if bindings and not any(node in syntax.walk_scope(b) for b in bindings):
+            return False  # an assignment made it, as in `double = multiplier(2)`
+        if node.name != name:
+            self._check_same(node.name, value, site) if node.name in self.carried else None
+            self.carried[node.name] = value
+            self._add(f"{name} = {node.name}", site, node.lineno + 1, home.scope.depth, -1)
+        is_component = _is_component(value)
+        self._add_statement(node, home, after_line=node.lineno if is_component else 0)
+        if is_component:
+            self._add_python_func(name, site, sys.maxsize)
+        elif bindings and bindings[-1].lineno > node.lineno:  # `f = cache(f)`
+            for statement in (b for b in bindings if b.lineno > node.lineno):
+                self._add_statement(statement, site)
+        for statement in site.scope.changes(name, any_method=False):
+            if statement not in site.scope.script_only:
+                self._add_statement(statement, site)
+        return True
+
+    def _find_definition(self, value: Any, site: _Site) -> tuple[syntax.Definition, _Site] | None:
+        function = _function_in(value)
+        if isinstance(function, types.FunctionType):
+            code = function.__code__
+            if function.__globals__ is not site.namespace or code.co_name == "<lambda>":
+                return None
+            same_file = code.co_filename == site.file.path
+            if same_file and (found := site.file.definitions.get(code.co_firstlineno)):
+                variables = {**site.variables, **closure(function)}
+                return found[0], replace(site, scope=found[1], variables=variables)
+            lines = source.snapshot(code.co_filename, site.namespace)
+            return self._locate(function, lines, closure(function))
+        if not isinstance(value, type) or value.__module__ != site.namespace.get("__name__"):
+            return None
+        for file in (site.file, *source.cells()):
+            classes = {
+                node: scope
+                for node, scope in file.definitions.values()
+                if isinstance(node, ast.ClassDef) and node.name == value.__name__
+                if scope is site.scope or (scope.parent is None and "." not in value.__qualname__)
+            }
+            if classes:
+                node, scope = classes.popitem()
+                # One of several in an `if` or `try` goes with that whole statement instead.
+                plain = node in scope.statements or not classes
+                return (node, replace(site, file=file, scope=scope)) if plain else None
+        return None
+
+    def _add_variable(self, name: str, value: Any, bindings: list[ast.stmt], site: _Site) -> None:
+        kind = type(value)
+        if isinstance(value, _LIVE) or kind.__module__ in _LIVE_MODULES:
+            if not any(value is stream for stream in (sys.stdout, sys.stderr, sys.stdin)):
+                self.fail(name, f"it is an open {kind.__name__}; open it inside the function")
+        elif kind.__module__.startswith("component_sdk._authoring"):
+            self.fail(name, f"it is a {kind.__name__}, which belongs to a pipeline's definition")
+        line = bindings[-1].lineno if bindings else getattr(site.scope.node, "lineno", 1)
+        if not bindings and (text := _import_of(value, name, site)):
+            self._add(text, site, line, _IMPORTS)
+            return
+        code = constants.plain_literal(value)
+        if value is not _UNSET and constants.prefers_value(site.scope, name, code):
+            if code is not None:
+                self._add(f"{name} = {code}", site, line, _CONSTANTS)
+                return
+            if self._add_object(name, value, site, line):
+                return
+        self._add_statements_of(name, value, bindings, site)
+        if code is not None:
+            self.salt[name] = code
+
+    def _add_object(self, name: str, value: Any, site: _Site, line: int) -> bool:
+        classes = {}
+
+        def name_of(kind: type) -> str:
+            classes[kind.__name__] = kind
+            return kind.__name__
+
+        try:
+            code = constants.literal(value, name_of)
+        except (constants.NoLiteral, RecursionError):
+            return False
+        for class_name, kind in classes.items():
+            if class_name not in self.carried:
+                self.carried[class_name] = kind
+                if not self._add_definition(class_name, kind, site):
+                    self._add_variable(class_name, kind, [], site)
+        self._add(f"{name} = {code}", site, line, site.scope.depth)
+        return True
+
+    def _add_statements_of(
+        self, name: str, value: Any, bindings: list[ast.stmt], site: _Site
+    ) -> None:
+        scope = site.scope
+        repeated = scope.parent and any(isinstance(b, ast.For | ast.While) for b in bindings)
+        if not bindings or repeated or any(isinstance(b, ast.With) for b in bindings):
+            self.fail(
+                name,
+                f"it is a {type(value).__name__} that no assignment in the file makes again; "
+                "pass it as an input, or make it inside the function",
+            )
+        changes = scope.changes(name, any_method=not isinstance(value, types.ModuleType))
+        in_script = not scope.script_only.isdisjoint(bindings)
+        for statement in bindings + changes:
+            if in_script or statement not in scope.script_only:
+                self._add_statement(statement, site)
+        placeholder = isinstance(getattr(bindings[-1], "value", None), ast.Constant)
+        if placeholder and value is not _UNSET and name not in self.assigned:
+            setters = scope.changers.get(name, set())
+            if constants.plain_literal(value) is None and setters.isdisjoint(self.carried):
+                self.fail(name, f"it was set to a {type(value).__name__} after its definition")
+
+
+def _holds(node: ast.expr, line: int) -> bool:
+    return node.lineno <= line <= (node.end_lineno or 0)
+
+
+def _is_component(value: Any) -> bool:
+    return "python_func" in getattr(value, "__dict__", ()) and not isinstance(value, type)
+
+
+def _function_in(value: Any) -> Any:
+    """The plain function inside a component or a wrapper; any other value as it is."""
+    if _is_component(value):
+        value = value.python_func
+    is_wrapper = callable(value) and "__wrapped__" in getattr(value, "__dict__", ())
+    return inspect.unwrap(value) if is_wrapper else value
+
+
+def _import_of(value: Any, name: str, site: _Site) -> str | None:
+    """An import for a name that has none of its own: from a `*`, another cell or an argument."""
+    package = site.namespace.get("__package__") or ""
+    if site.scope.parent is None:
+        for node in (n for b in site.scope.bindings.get("*", []) for n in syntax.walk_scope(b)):
+            module = absolute_module(node, package) if isinstance(node, ast.ImportFrom) else ""
+            if getattr(sys.modules.get(module), name, _UNSET) is value:
+                return f"from {module} import {name}"
+    if isinstance(value, types.ModuleType):
+        return f"import {value.__name__} as {name}"
+    if GIVEN_NAMES.get(name) is value:
+        return f"from {'typing' if name in vars(sys.modules['typing']) else 'component_sdk.dsl'} import {name}"
+    home, own_name = getattr(value, "__module__", None), getattr(value, "__name__", None)
+    if isinstance(home, str) and isinstance(own_name, str) and home != site.namespace["__name__"]:
+        # The shortest public path, for `pathlib._local.Path` exists only in some versions.
+        for module in (home.partition(".")[0], home):
+            if getattr(sys.modules.get(module), own_name, None) is value:
+                return f"from {module} import {own_name} as {name}"
+    return None

@@ -1,0 +1,113 @@
+"""Questions about statements: which names they bind, read and change."""
+
+import ast
+import contextlib
+import symtable
+from collections.abc import Iterator
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+Definition = Function | ast.ClassDef
+
+_CHANGING_METHODS = frozenset(
+    {"add", "append", "clear", "discard", "extend", "insert", "pop", "remove", "reverse"}
+    | {"setdefault", "sort", "update"}
+)
+
+
+def first_line(node: ast.stmt) -> int:
+    """Where a statement starts, its decorators included."""
+    return min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+
+
+def walk_scope(node: ast.AST) -> Iterator[ast.AST]:
+    """Like `ast.walk`, but not into the definitions and expressions that have their own scope."""
+    yield node
+    if not isinstance(node, Definition | ast.Lambda | ast.comprehension):
+        for child in ast.iter_child_nodes(node):
+            yield from walk_scope(child)
+
+
+def alias_name(alias: ast.alias) -> str:
+    return alias.asname or alias.name.partition(".")[0]
+
+
+def bound_names(statement: ast.stmt) -> set[str]:
+    if isinstance(statement, ast.AnnAssign) and statement.value is None:
+        return set()
+    names = set()
+    for node in walk_scope(statement):
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            names.add(node.id)
+        elif isinstance(node, Definition):
+            names.add(node.name)
+        elif isinstance(node, ast.alias):
+            names.add(alias_name(node))
+    return names
+
+
+def root_name(node: ast.AST) -> str:
+    """`a`, for `a.b[c].d()`."""
+    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def changed_names(statement: ast.stmt, *, any_method: bool) -> set[str]:
+    """The names whose objects the statement stores into, or calls a changing method of."""
+    names = set()
+    for node in walk_scope(statement):
+        if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
+            names.add(root_name(node))
+        elif isinstance(node, ast.Global):
+            names.update(node.names)
+        elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+            method = getattr(node.value.func, "attr", None)
+            if method and (any_method or method in _CHANGING_METHODS):
+                names.add(root_name(node.value))
+    return names
+
+
+def global_names(code: str) -> tuple[set[str], set[str]]:
+    """The global names that the code reads, and those that its functions assign."""
+    read, assigned = set(), set()
+    top = symtable.symtable(code, "<piece>", "exec")
+    tables = [top]
+    while tables:
+        table = tables.pop()
+        tables.extend(table.get_children())
+        in_class = isinstance(table, symtable.Class)
+        for symbol in table.get_symbols():
+            if symbol.is_declared_global() and symbol.is_assigned() and table is not top:
+                assigned.add(symbol.get_name())
+            is_global = table is top or (symbol.is_global() and not symbol.is_assigned())
+            if symbol.is_referenced() and is_global:
+                read.add(symbol.get_name())
+            elif symbol.is_referenced() and in_class and symbol.is_assigned():
+                # `size = size` in a class body reads the global, if there is one.
+                assigned.add(symbol.get_name())
+                read.add(symbol.get_name())
+    return read, assigned
+
+
+def annotation_names(node: ast.stmt, *, signature: bool) -> set[str]:
+    """The names in a class's field annotations, or a function's own; quoted ones too."""
+    pending: list[ast.AST | None] = []
+    if isinstance(node, ast.ClassDef):
+        pending = [field.annotation for field in node.body if isinstance(field, ast.AnnAssign)]
+    elif signature and isinstance(node, Function):
+        pending = [node.returns, *(a.annotation for a in (*node.args.args, *node.args.kwonlyargs))]
+    names = set()
+    while pending:
+        part = pending.pop()
+        if isinstance(part, ast.Name):
+            names.add(part.id)
+        elif isinstance(part, ast.Constant) and isinstance(part.value, str):
+            with contextlib.suppress(SyntaxError, ValueError):
+                pending.append(ast.parse(part.value, mode="eval").body)
+        elif isinstance(part, ast.Subscript) and ast.unparse(part.value).endswith("Literal"):
+            pending.append(part.value)
+        elif isinstance(part, ast.Call):  # NamedTuple("Name", ...): its strings are no types
+            names.update(name.id for name in ast.walk(part) if isinstance(name, ast.Name))
+        elif part is not None:
+            pending.extend(ast.iter_child_nodes(part))
+    return names

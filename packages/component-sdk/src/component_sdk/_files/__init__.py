@@ -1,0 +1,1 @@
+"""Compiled files: writing them, and reading ours, kfp's and hand-written ones."""

@@ -1,0 +1,115 @@
+"""The hand-written component.yaml of kfp 1: a name, inputs, outputs and a container."""
+
+import json
+import re
+from typing import Any
+
+from component_sdk._authoring import placeholders
+from component_sdk._authoring.container_component import ContainerSpec
+from component_sdk._authoring.ports import BOOLEAN, FINAL_STATUS, STRING, Interface, Port, Type
+from component_sdk._authoring.task import YES
+from component_sdk._authoring.yaml_component import YamlComponent
+from component_sdk._errors import DefinitionError
+from component_sdk._files.shapes import Misshapen, check
+from component_sdk._runtime.signature import is_artifact_type, resolve_type_name
+from component_sdk._runtime.values import WrongType, from_json
+
+_PORT = {"name!": str, "type": object, "optional": bool, "default": object}
+_SHAPE = {
+    "name": str,
+    "description": str,
+    "inputs": [_PORT],
+    "outputs": [_PORT],
+    "implementation!": {"container!": {"image!": str, "command": list, "args": list, "env": dict}},
+}
+_NO = ("0", "false", "f", "no", "n", "off")
+_ARTIFACT_PARTS = {"inputPath": "path", "inputUri": "uri", "outputPath": "path", "outputUri": "uri"}
+
+
+def read_component(document: dict[str, Any]) -> YamlComponent:
+    check(document, _SHAPE)
+    interface = Interface(
+        {_identifier(port["name"]): _input(port) for port in document.get("inputs", ())},
+        {_identifier(port["name"]): Port(_type(port)) for port in document.get("outputs", ())},
+        document.get("description"),
+    )
+    given = document["implementation"]["container"]
+    command, arguments = (_element(given.get(key, []), interface) for key in ("command", "args"))
+    try:
+        container = ContainerSpec(given["image"], command, arguments)._to_ir(interface)
+    except DefinitionError as error:
+        raise Misshapen(str(error).partition(": ")[2]) from None
+    if variables := given.get("env"):
+        values = placeholders.render(_element(list(variables.values()), interface), interface)
+        container["env"] = [{"name": n, "value": v} for n, v in zip(variables, values, strict=True)]
+    return YamlComponent(document.get("name", "name"), interface, {"container": container})
+
+
+def _identifier(name: Any) -> str:
+    return re.sub("[^_0-9a-z]+", "_", str(name).lower()).strip("_")
+
+
+def _type(port: dict[str, Any]) -> Type:
+    name = port.get("type")
+    if name == "PipelineTaskFinalStatus":
+        return Type(FINAL_STATUS)
+    if isinstance(name, str) and re.fullmatch(r"google\.[A-Za-z]+", name):
+        return Type(name, "0.0.1")
+    kind = resolve_type_name(name if isinstance(name, str) else "Artifact")
+    return Type.of_artifact(kind) if is_artifact_type(kind) else Type.of_parameter(kind)
+
+
+def _input(port: dict[str, Any]) -> Port:
+    kind, default = _type(port), port.get("default")
+    optional = port.get("optional", False) or default is not None or kind.name == FINAL_STATUS
+    if default is None or kind.is_artifact:
+        return Port(kind, optional)
+    word = str(default).strip().lower()
+    if kind.name == BOOLEAN and word in (*YES, *_NO):
+        default = word in YES
+    elif kind.name == STRING:
+        default = json.dumps(default) if isinstance(default, list | dict) else str(default)
+    try:
+        where = f"the default of {port['name']!r}"
+        return Port(kind, True, from_json(default, kind.annotation, where, lenient=True))
+    except WrongType as error:
+        raise Misshapen(str(error)) from None
+
+
+def _element(value: Any, interface: Interface) -> Any:
+    """A command line, or a part of one, in the placeholders of `dsl`."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list):
+        return [_element(item, interface) for item in value]
+    if type(value) is int:
+        return str(value)
+    if not isinstance(value, dict) or len(value) != 1:
+        raise Misshapen(f"the command line holds {value!r:.80}; put text in quotes")
+    ((kind, content),) = value.items()
+    if kind == "executorInput":
+        return "{{$}}"
+    if kind == "concat":
+        check(content, list, kind)
+        return placeholders.ConcatPlaceholder(_element(content, interface))
+    if kind == "if":
+        check(content, {"cond!": {"isPresent!": str}, "then!": object, "else": object}, kind)
+        then, otherwise = (_element(content.get(key, []), interface) for key in ("then", "else"))
+        name = _identifier(content["cond"]["isPresent"])
+        return placeholders.IfPresentPlaceholder(name, then, otherwise)
+    if kind != "inputValue" and kind not in _ARTIFACT_PARTS:
+        raise Misshapen(f"{kind!r} in the command line is no placeholder")
+    return _reference(kind, _identifier(content), interface)
+
+
+def _reference(kind: str, name: str, interface: Interface) -> placeholders.Placeholder:
+    is_input = kind.startswith("input")
+    port = (interface.inputs if is_input else interface.outputs).get(name)
+    if port is None:
+        raise Misshapen(f"{kind} names {name!r}, which is no {'input' if is_input else 'output'}")
+    if port.type.is_artifact and kind != "inputValue":
+        artifact = placeholders.ArtifactPlaceholders(name, is_input=is_input)
+        return artifact.path if _ARTIFACT_PARTS[kind] == "path" else artifact.uri
+    if port.type.is_artifact or kind not in ("inputValue", "outputPath"):
+        raise Misshapen(f"{kind} cannot be used with {name!r}, whose type is {port.type}")
+    return placeholders.parameter(name, is_input=is_input)

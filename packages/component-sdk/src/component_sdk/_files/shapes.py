@@ -1,0 +1,172 @@
+"""Check a document's shape, so that a damaged file fails here, at a named place."""
+
+import difflib
+import graphlib
+from collections.abc import Container
+from typing import Any
+
+from component_sdk._authoring.ports import FINAL_STATUS, PYTHON_TYPES, TASK_CONFIG
+
+# A shape is a type, a frozenset of allowed values, [shape] for a list, {"*": shape} for a map, or
+# a dict of fields. A field whose name ends in "!" is required; others that are not named may exist.
+_NUMBER = int | float
+_PARAMETER = {
+    "parameterType!": frozenset({*PYTHON_TYPES, FINAL_STATUS, TASK_CONFIG}),
+    "isOptional": bool,
+    "literals": list,
+}
+_PORTS = {
+    "parameters": {"*": _PARAMETER},
+    "artifacts": {"*": {"artifactType!": {"schemaTitle": str, "schemaVersion": str}}},
+}
+_PARAMETER_SELECTOR = {"producerSubtask!": str, "outputParameterKey!": str}
+_TASK = {
+    "componentRef!": {"name!": str},
+    "taskInfo": {"name": str},
+    "dependentTasks": [str],
+    "cachingOptions": {"enableCache": bool},
+    "triggerPolicy": {"condition": str, "strategy": str},
+    "retryPolicy": {"maxRetryCount": _NUMBER, "backoffDuration": str, "backoffFactor": _NUMBER},
+    "iteratorPolicy": {"parallelismLimit": _NUMBER},
+    "parameterIterator": {"itemInput!": str, "items!": {"raw": str, "inputParameter": str}},
+    "artifactIterator": {"itemInput!": str, "items!": {"inputArtifact!": str}},
+    "inputs": {
+        "parameters": {
+            "*": {
+                "taskOutputParameter": {"producerTask!": str, "outputParameterKey!": str},
+                "taskFinalStatus": {"producerTask!": str},
+                "componentInputParameter": str,
+                "runtimeValue": dict,
+            }
+        },
+        "artifacts": {
+            "*": {
+                "taskOutputArtifact": {"producerTask!": str, "outputArtifactKey!": str},
+                "componentInputArtifact": str,
+            }
+        },
+    },
+}
+_COMPONENT = {
+    "inputDefinitions": _PORTS,
+    "outputDefinitions": _PORTS,
+    "executorLabel": str,
+    "dag": {
+        "tasks": {"*": _TASK},
+        "outputs": {
+            "parameters": {
+                "*": {
+                    "valueFromParameter": _PARAMETER_SELECTOR,
+                    "valueFromOneof": {"parameterSelectors!": [_PARAMETER_SELECTOR]},
+                }
+            },
+            "artifacts": {
+                "*": {"artifactSelectors!": [{"producerSubtask!": str, "outputArtifactKey!": str}]}
+            },
+        },
+    },
+}
+_EXECUTOR = {
+    "container": {
+        "image!": str,
+        "command": [str],
+        "args": [str],
+        "env": [{"name!": str, "value": str}],
+        "resources": dict,
+    },
+    "importer": {"artifactUri!": dict, "typeSchema!": dict, "metadata": dict},
+}
+_PIPELINE = {
+    "pipelineInfo!": {"name!": str},
+    "root!": {**_COMPONENT, "dag!": dict},
+    "components!": {"*": _COMPONENT},
+    "deploymentSpec!": {"executors!": {"*": _EXECUTOR}},
+}
+PLATFORM = {"platforms": {"*": {"deploymentSpec": {"executors": {"*": dict}}}}}
+_WORDS = {dict: "a mapping", list: "a list", str: "text", bool: "true or false"}
+
+
+class Misshapen(Exception):
+    """Says where in the document, and what is wrong there."""
+
+
+def check(value: Any, shape: Any, where: str = "") -> None:
+    """Check `value` against `shape`. A field with no value is removed, as protobuf ignores it."""
+    if isinstance(shape, frozenset):
+        if not isinstance(value, str) or value not in shape:
+            raise Misshapen(f"{where} must be one of {sorted(shape)}, not {value!r:.80}")
+        return
+    kind = type(shape) if isinstance(shape, dict | list) else shape
+    if not isinstance(value, kind):
+        hint = "; put it in quotes" if kind is str and isinstance(value, _NUMBER) else ""
+        wanted = _WORDS.get(kind, "a number" if kind == _NUMBER else "text or a number")
+        raise Misshapen(f"{where or 'the document'} must be {wanted}, not {value!r:.80}{hint}")
+    if isinstance(shape, list):
+        for position, item in enumerate(value):
+            check(item, shape[0], f"{where}[{position}]")
+    elif isinstance(shape, dict):
+        _check_fields(value, shape, f"{where}." if where else "")
+
+
+def _check_fields(value: dict[str, Any], shape: dict[str, Any], prefix: str) -> None:
+    if "*" in shape:
+        for key, item in value.items():
+            check(item, shape["*"], prefix + key)
+        return
+    known = [field.rstrip("!") for field in shape]
+    for key in value.keys() - known:
+        # Fields of a later schema pass, but a slip in a known one would go unseen.
+        if near := difflib.get_close_matches(key.lower(), map(str.lower, known), 1, 0.88):
+            meant = next(name for name in known if name.lower() == near[0])
+            raise Misshapen(f"{prefix}{key} is no field; did you mean {meant}?")
+    for field, key in zip(shape, known, strict=True):
+        if value.get(key) is not None:
+            check(value[key], shape[field], prefix + key)
+        elif field != key:
+            raise Misshapen(f"{prefix}{key} is missing")
+        else:
+            value.pop(key, None)
+
+
+def check_pipeline(spec: Any) -> None:
+    """Check the shape of a PipelineSpec, and that each name in it leads somewhere."""
+    check(spec, _PIPELINE)
+    components = spec["components"]
+    uses = {}
+    for name, component in {"root": spec["root"], **components}.items():
+        where = name if name == "root" else f"components.{name}"
+        if "dag" not in component:
+            label = component.get("executorLabel")
+            _exists(label, spec["deploymentSpec"]["executors"], f"{where}.executorLabel")
+            continue
+        tasks = component["dag"].get("tasks", {})
+        order = {key: _upstream(task) for key, task in tasks.items()}
+        for key, task in tasks.items():
+            _exists(
+                task["componentRef"]["name"], components, f"{where}.dag.tasks.{key}.componentRef"
+            )
+            for upstream in order[key]:
+                _exists(upstream, tasks, f"{where}.dag.tasks.{key}")
+        _acyclic(order, f"the tasks of {where} wait for each other")
+        uses[name] = [task["componentRef"]["name"] for task in tasks.values()]
+    _acyclic(uses, "these components contain each other")
+
+
+def _upstream(task: dict[str, Any]) -> list[str]:
+    inputs = task.get("inputs", {})
+    references = [*inputs.get("parameters", {}).values(), *inputs.get("artifacts", {}).values()]
+    keys = ("taskOutputParameter", "taskOutputArtifact", "taskFinalStatus")
+    producers = [ref[key]["producerTask"] for ref in references for key in keys if key in ref]
+    return [*task.get("dependentTasks", ()), *producers]
+
+
+def _exists(name: Any, names: Container[str], where: str) -> None:
+    if name not in names:
+        raise Misshapen(f"{where} refers to {name!r}, which the file does not define")
+
+
+def _acyclic(graph: dict[str, list[str]], problem: str) -> None:
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        raise Misshapen(f"{problem}: {' -> '.join(error.args[1])}") from None

@@ -1,0 +1,47 @@
+"""The IR of anything that can be run: where authoring ends and running begins."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from component_sdk._errors import DefinitionError
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What the author's machine knows about a Python component, and the YAML must not hold."""
+
+    file: str
+    import_root: str  # on sys.path, it makes the file's own package and siblings importable
+    salt: str = ""  # a digest of the constants that the task computes again
+
+
+@dataclass(frozen=True)
+class IR:
+    """A PipelineSpec and a PlatformSpec as plain dicts. Their parts are shared: change none."""
+
+    spec: dict[str, Any]
+    platform: dict[str, Any] = field(default_factory=dict)
+    origins: dict[str, Origin] = field(default_factory=dict)  # by executor label
+    folder: Path | None = None  # of the file that it was read from
+
+
+def load_ir(target: Any) -> IR:
+    """The IR of a pipeline or component, ours or kfp's, or of the file at a path."""
+    if isinstance(target, str | os.PathLike):
+        from component_sdk._files.reading import read_file
+
+        return read_file(Path(target))
+    if hasattr(type(target), "_compile"):
+        ir: IR = target._compile()
+        return ir
+    if type(target).__module__.startswith("kfp.") and hasattr(target, "pipeline_spec"):
+        import importlib
+
+        to_dict = importlib.import_module("google.protobuf.json_format").MessageToDict
+        return IR(to_dict(target.pipeline_spec), to_dict(target.platform_spec))
+    raise DefinitionError(
+        f"{target!r} is not a pipeline, a component or the path of a compiled file; "
+        "a function needs @dsl.pipeline or @dsl.component"
+    )

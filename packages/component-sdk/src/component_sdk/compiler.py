@@ -1,0 +1,112 @@
+"""Write a pipeline or a component as the YAML that Kubeflow runs."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from component_sdk._errors import SpecError
+from component_sdk._ir import IR, load_ir
+
+__all__ = ["Compiler", "KubernetesManifestOptions"]
+
+
+@dataclass
+class KubernetesManifestOptions:
+    """Names for the Pipeline and PipelineVersion resources; each defaults to the one before."""
+
+    pipeline_name: str | None = None
+    pipeline_display_name: str | None = None
+    pipeline_version_name: str | None = None
+    pipeline_version_display_name: str | None = None
+    namespace: str | None = None
+    include_pipeline_manifest: bool = False
+
+
+class Compiler:
+    def compile(
+        self,
+        pipeline_func: Any,
+        package_path: str | os.PathLike[str],
+        pipeline_name: str | None = None,
+        pipeline_display_name: str | None = None,
+        pipeline_parameters: Mapping[str, Any] | None = None,
+        type_check: bool = True,
+        kubernetes_manifest_options: KubernetesManifestOptions | None = None,
+        kubernetes_manifest_format: bool = False,
+    ) -> None:
+        """Write `package_path`, a .yaml or .json file.
+
+        `pipeline_parameters` become the inputs' defaults. As in kfp, types are checked when the
+        pipeline is defined, whatever `type_check` says.
+        """
+        from component_sdk._compile.checks import check_for_cluster
+        from component_sdk._files import writing
+
+        path = Path(package_path)
+        as_json = path.suffix.lower() == ".json"
+        if not as_json and path.suffix.lower() not in (".yaml", ".yml"):
+            raise SpecError(f"cannot write {path}: its name must end in .yaml, .yml or .json")
+        ir = load_ir(pipeline_func)
+        check_for_cluster(ir)
+        spec = _overridden(ir.spec, pipeline_name, pipeline_display_name, pipeline_parameters or {})
+        description = getattr(pipeline_func, "description", None)
+        if kubernetes_manifest_format:
+            options = kubernetes_manifest_options or KubernetesManifestOptions()
+            text = writing.to_text(_manifests(IR(spec, ir.platform), options, description))
+        elif as_json and ir.platform:
+            raise SpecError(f"cannot write {path}: Kubernetes settings need a .yaml file")
+        elif as_json:
+            text = writing.to_text([spec], as_json=True)
+        else:
+            documents = [spec, ir.platform] if ir.platform else [spec]
+            text = writing.summary(spec, description) + writing.to_text(documents)
+        writing.write_whole(path, text)
+
+
+def _overridden(
+    spec: dict[str, Any], name: str | None, display_name: str | None, defaults: Mapping[str, Any]
+) -> dict[str, Any]:
+    from component_sdk._compile.spec import check_pipeline_name
+    from component_sdk._parameters import checked_parameters
+
+    about = dict(spec["pipelineInfo"])
+    if name is not None:
+        about["name"] = check_pipeline_name(name)
+    if display_name:
+        about["displayName"] = display_name
+    root = spec["root"]
+    if defaults:
+        parameters = dict(root.get("inputDefinitions", {}).get("parameters", {}))
+        for key, value in checked_parameters(spec, defaults).items():
+            parameters[key] = {**parameters[key], "defaultValue": value}
+        root = {**root, "inputDefinitions": {**root["inputDefinitions"], "parameters": parameters}}
+    return {**spec, "pipelineInfo": about, "root": root}
+
+
+def _manifests(
+    ir: IR, options: KubernetesManifestOptions, description: str | None
+) -> list[dict[str, Any]]:
+    def resource(kind: str, name: str, **spec: Any) -> dict[str, Any]:
+        metadata = {"name": name, "namespace": options.namespace}
+        return {
+            "apiVersion": "pipelines.kubeflow.org/v2beta1",
+            "kind": kind,
+            "metadata": {key: value for key, value in metadata.items() if value},
+            "spec": {k: v for k, v in {**spec, "description": description}.items() if v},
+        }
+
+    name = options.pipeline_name or ir.spec["pipelineInfo"]["name"]
+    version_name = options.pipeline_version_name or name
+    version = resource(
+        "PipelineVersion",
+        version_name,
+        displayName=options.pipeline_version_display_name or version_name,
+        pipelineName=name,
+        pipelineSpec=ir.spec,
+        platformSpec=ir.platform,
+    )
+    if not options.include_pipeline_manifest:
+        return [version]
+    return [resource("Pipeline", name, displayName=options.pipeline_display_name or name), version]
