@@ -10,6 +10,7 @@ import io
 import os
 import sys
 import types
+import typing
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -330,7 +331,7 @@ def _import_of(value: Any, name: str, site: _Site) -> str | None:
     if isinstance(value, types.ModuleType):
         return f"import {value.__name__} as {name}"
     if GIVEN_NAMES.get(name) is value:
-        return f"from {'typing' if name in vars(sys.modules['typing']) else 'component_sdk.dsl'} import {name}"
+        return f"from {'typing' if hasattr(typing, name) else 'component_sdk.dsl'} import {name}"
     home, own_name = getattr(value, "__module__", None), getattr(value, "__name__", None)
     if isinstance(home, str) and isinstance(own_name, str) and home != site.namespace["__name__"]:
         # The shortest public path, for `pathlib._local.Path` exists only in some versions.

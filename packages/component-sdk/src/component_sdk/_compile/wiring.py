@@ -224,8 +224,8 @@ class _Wirer:
                 continue
             if not task.ignores_failure or len(self.wiring.waits_for[task]) != 1:
                 raise mistake(
-                    f"the input {name!r} of {task.name!r} is a PipelineTaskFinalStatus, so the task "
-                    "must be an exit task, or follow exactly one task beside it with "
+                    f"the input {name!r} of {task.name!r} is a PipelineTaskFinalStatus, so "
+                    "it must be an exit task, or follow exactly one task beside it with "
                     "ignore_upstream_failure()",
                     task.place,
                 )

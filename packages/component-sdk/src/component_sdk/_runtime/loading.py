@@ -67,6 +67,11 @@ def _compile(program: Program, file: str | None) -> tuple[list[types.CodeType], 
     return codes, listings
 
 
+def release_assets() -> None:
+    """Remove the unpacked assets, for a process that may end without cleaning up."""
+    _unpack.cache_clear()
+
+
 @functools.cache
 def _unpack(asset: str) -> tempfile.TemporaryDirectory[str]:
     import zipfile

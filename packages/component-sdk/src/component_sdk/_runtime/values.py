@@ -149,6 +149,8 @@ def from_json(value: Any, annotation: Any, where: str, lenient: bool = False) ->
     if lenient and isinstance(value, str) and kind is not str:
         with contextlib.suppress(ValueError):
             value = json.loads(value)
+    elif lenient and kind is str and type(value) in (bool, int, float):
+        value = json.dumps(value)
     if kind is float and type(value) is int:
         value = float(value)
     elif kind is int and type(value) is float and value.is_integer():
