@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 
+_KEPT_HEAP_BYTES = 16 << 20
+
 
 @dataclass(frozen=True, eq=False)
 class Ragged:
@@ -56,3 +58,11 @@ def gather_spans(buffer: Any, starts: Array, size: int) -> Array:
     """The `size` bytes at each start, as a matrix. One copy a span, which beats any gather."""
     spans = np.ndarray((len(buffer) - size + 1,), f"V{size}", buffer, strides=(1,))
     return spans[starts].view(np.uint8).reshape(len(starts), size)
+
+
+def keep_heap() -> None:
+    """Stop glibc from handing memory back after each block, to fault it in again for the next.
+
+    It raises its thresholds to fit the largest allocation freed so far. This one is never touched.
+    """
+    np.empty(_KEPT_HEAP_BYTES, np.uint8)

@@ -154,4 +154,5 @@ class _Tally:
         np.add.at(self._counts, numbers, 1)
 
     def counts(self) -> dict[str, int]:
-        return dict(zip(self._table.spellings(), self._counts.tolist(), strict=False))
+        tokens, numbers = self._table.spellings()
+        return dict(zip(tokens, self._counts[numbers].tolist(), strict=True))

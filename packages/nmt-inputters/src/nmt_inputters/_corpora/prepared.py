@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,7 @@ from .._reading.line_index import Survey, run_length
 from .._reading.text_file import PathLike
 from .._tokens.splitting import Whitespace, with_ascii_spaces
 from .._transforms.example import Transform
-from .._vocabs.vocab import Vocab
+from .._vocabs.vocab import Vocab, digest_of
 from .._vocabs.vocabs import Vocabs, as_vocabs
 from .._writing import replacing
 from .columns import ALIGN, TextBlock, token_columns, wanted_columns
@@ -33,16 +32,16 @@ class PreparedCorpus(AnyCorpus):
         self._store = Store(Path(folder))
         self.line_count = self._store.line_count
 
-    @cached_property
+    @property
     def vocabs(self) -> Vocabs:
         """The vocabularies that it was prepared with."""
-        return self._store.read_vocabs()
+        return self._store.vocabs
 
     def __repr__(self) -> str:
         return f"<PreparedCorpus in {self._store.name}>"
 
     def _open(self, whitespace: Whitespace, source_only: bool) -> "PreparedSource":
-        return PreparedSource(self._store, self.vocabs, whitespace, source_only)
+        return PreparedSource(self._store, whitespace, source_only)
 
 
 def prepare(
@@ -83,16 +82,13 @@ def prepare(
 class PreparedSource:
     """Gives its ids as they are, or its text for the jobs that need words."""
 
-    def __init__(
-        self, store: Store, vocabs: Vocabs, whitespace: Whitespace, source_only: bool
-    ) -> None:
+    def __init__(self, store: Store, whitespace: Whitespace, source_only: bool) -> None:
         self.name, self.columns = store.name, wanted_columns(store.columns, source_only)
-        self._store, self._vocabs, self._whitespace = store, vocabs, whitespace
-        self._source_only = source_only
+        self._store, self._whitespace, self._source_only = store, whitespace, source_only
 
     def require_vocabs(self, vocabs: Vocabs) -> None:
         for column in token_columns(self.columns):
-            if vocab_of(vocabs, column) != vocab_of(self._vocabs, column):
+            if digest_of(vocab_of(vocabs, column)) != self._store.vocab_digests[column]:
                 cause = f"was prepared with another vocabulary for {column}; prepare it again"
                 raise InputError.at(self.name, None, cause)
 
@@ -123,7 +119,7 @@ class PreparedSource:
                 words, lengths = [f"{src}-{tgt}" for src, tgt in links], array.lengths // 2
             else:
                 unknown = rows.arrays[unknown_words(column)].values
-                words = restore_words(vocab_of(self._vocabs, column), array.values, unknown)
+                words = restore_words(vocab_of(self._store.vocabs, column), array.values, unknown)
                 lengths = array.lengths
             spans = zip(np.cumsum(lengths).tolist(), lengths.tolist(), strict=True)
             text = "".join(" ".join(words[end - length : end]) + "\n" for end, length in spans)

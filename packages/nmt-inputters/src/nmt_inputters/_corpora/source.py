@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol
 
-from .._arrays import Array
+from .._arrays import Array, keep_heap
 from .._errors import OptionError
 from .._options import positive_number
 from .._reading.line_index import Survey
@@ -48,6 +48,7 @@ def open_corpora(
             f"corpora, not {corpora!r:.60}"
         )
     opened = [(c, c._open(whitespace, source_only)) for c in listed if isinstance(c, AnyCorpus)]
+    keep_heap()
     first = opened[0][1]
     for _, source in opened:
         if set(source.columns) != set(first.columns):

@@ -1,8 +1,9 @@
 """The folder of a prepared corpus.
 
-`corpus.json` lists the columns, the arrays and each file's size and CRC-32. Array number N has
-its values in `N.values`, and in `N.offsets` where each line's values start, then their total.
-`filtered` has a byte for each line, and `vocabs.json` the vocabularies. All is little-endian.
+`corpus.json` lists the columns, their vocabularies' digests, the arrays, and each file's size
+and CRC-32. Array number N has its values in `N.values`, and in `N.offsets` where each line's
+values start, then their total. `filtered` has a byte for each line, and `vocabs.json` the
+vocabularies. All numbers are little-endian.
 """
 
 import hashlib
@@ -10,8 +11,9 @@ import json
 import mmap
 import re
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,8 +23,10 @@ from .._arrays import Array, Ragged, runs_of
 from .._errors import InputError, format_problem
 from .._reading.decoding import chunks_of
 from .._reading.text_file import TextFile
+from .._vocabs.vocab import digest_of
 from .._vocabs.vocabs import Vocabs, parse_json
-from .encoding import Rows
+from .columns import token_columns
+from .encoding import Rows, vocab_of
 
 FORMAT, VERSION = "nmt-inputters prepared corpus", 1
 MANIFEST, _VOCABS, _FILTERED = "corpus.json", "vocabs.json", "filtered"
@@ -35,14 +39,14 @@ _SPANS_PER_MAP = 128
 def write_store(
     folder: Path,
     vocabs: Vocabs,
-    columns: Iterable[str],
+    columns: Sequence[str],
     types: Mapping[str, str],
     blocks: Iterable[tuple[Rows, int]],
 ) -> None:
     """Write blocks of rows, each with the size of its text. `types` gives each array's."""
     folder.mkdir()
     files: dict[str, dict[str, int]] = {}
-    line_count = text_bytes = 0
+    totals = {"lines": 0, "filtered_lines": 0, "text_bytes": 0}
     with ExitStack() as stack:
         streams: dict[str, IO[bytes]] = {}
 
@@ -60,7 +64,9 @@ def write_store(
             append(f"{number}.offsets", bytes(_OFFSET.itemsize))
             append(f"{number}.values", b"")
         for rows, size in blocks:
-            line_count, text_bytes = line_count + len(rows.filtered), text_bytes + size
+            totals["lines"] += len(rows.filtered)
+            totals["filtered_lines"] += int(rows.filtered.sum())
+            totals["text_bytes"] += size
             append(_FILTERED, rows.filtered.tobytes())
             for number, (name, dtype) in enumerate(types.items()):
                 array = rows.arrays[name]
@@ -71,8 +77,8 @@ def write_store(
     manifest = {
         "format": FORMAT,
         "version": VERSION,
-        "lines": line_count,
-        "text_bytes": text_bytes,
+        **totals,
+        "vocabs": {name: digest_of(vocab_of(vocabs, name)) for name in token_columns(columns)},
         "columns": list(columns),
         "arrays": list(types.items()),
         "files": files,
@@ -107,6 +113,8 @@ class Store:
         self.line_count: int = manifest["lines"]
         self.text_bytes: int = manifest["text_bytes"]
         self.columns: list[str] = manifest["columns"]
+        self.vocab_digests: dict[str, str] = manifest["vocabs"]
+        self._has_filtered = manifest["filtered_lines"] > 0
         self._arrays = {name: (n, np.dtype(t)) for n, (name, t) in enumerate(manifest["arrays"])}
         self._files = manifest["files"]
         self._verified: dict[str, tuple[int, int] | None] = {}
@@ -114,7 +122,8 @@ class Store:
             if (self._file(name).stamp() or [None])[0] != expected["bytes"]:
                 raise self._damaged(name)
 
-    def read_vocabs(self) -> Vocabs:
+    @cached_property
+    def vocabs(self) -> Vocabs:
         self._verify(_VOCABS)
         return Vocabs.from_json(self._read_whole(_VOCABS))
 
@@ -129,6 +138,8 @@ class Store:
             offsets = self._read_spans(f"{number}.offsets", _OFFSET, starts, stops + 1)
             values = self._read_spans(f"{number}.values", dtype, offsets[firsts], offsets[lasts])
             arrays[name] = Ragged(values, np.delete(np.diff(offsets), lasts[:-1]))
+        if not self._has_filtered:
+            return Rows(arrays, np.zeros(len(lines), bool))
         return Rows(arrays, self._read_spans(_FILTERED, np.dtype(bool), starts, stops))
 
     def _read_spans(self, name: str, dtype: np.dtype[Any], starts: Array, stops: Array) -> Array:

@@ -16,7 +16,7 @@ from .._corpora.transforming import check_and_transform
 from .._errors import InputError
 from .._reading.line_index import Survey
 from .._transforms.example import Transform, fingerprint
-from .._vocabs.vocab import specials_of
+from .._vocabs.vocab import digest_of
 from .._vocabs.vocabs import Vocabs
 from .randomness import transform_rng
 from .schedule import Schedule, shortest_run
@@ -54,7 +54,7 @@ class Feed:
     @cached_property
     def identity(self) -> Identity:
         vocabs = [
-            (name, specials_of(track.vocab), track.starts, "\n".join(track.vocab.tokens))
+            (name, digest_of(track.vocab), track.starts)
             for name, track in sorted(self._tracks.items())
         ]
         corpora = [

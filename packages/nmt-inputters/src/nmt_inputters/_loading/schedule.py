@@ -19,7 +19,7 @@ from .._reading.line_index import Survey
 from .randomness import Purpose, permutation
 from .settings import DEFAULT_WINDOW, Settings
 
-RUNS_PER_WINDOW = 1024
+RUNS_PER_WINDOW = 512
 # The default window holds fewer lines if its text would be larger than this.
 _MAX_WINDOW_BYTES = 32 << 20
 # Whole weights up to this sum take turns as in OpenNMT-py; others are interleaved more finely.

@@ -13,6 +13,8 @@ from .._vocabs.vocab import Vocab
 from .._vocabs.vocabs import Vocabs
 from .settings import Settings
 
+_MASKS = np.arange(64) >= np.arange(64)[:, None]
+
 
 class Track(NamedTuple):
     column: str
@@ -69,6 +71,7 @@ class TrackRows:
         # A row is copied at its batch's full width, which may reach past either end.
         margin = np.zeros(lengths.max(initial=0) + 1, ids.values.dtype)
         self._ids = np.concatenate([margin[:1], ids.values, margin])
+        self._octets = self._ids.view(np.uint8)
         self._offsets = (ids.starts[order] + (1 - track.starts)) * self._ids.itemsize
 
     def pad(self, rows: slice) -> Array:
@@ -77,14 +80,18 @@ class TrackRows:
         if not width:
             return np.zeros((len(lengths), 0), np.int64)
         size = width * self._ids.itemsize
-        ids = gather_spans(self._ids.view(np.uint8), self._offsets[rows], size)
-        padded: Array = ids.view(self._ids.dtype).astype(np.int64)
-        short = np.flatnonzero(lengths < width)
-        if len(short):
-            is_padding = np.arange(width) >= lengths[short, None]
-            padded[short] = np.where(is_padding, vocab.pad_id or 0, padded[short])
+        ids: Array = gather_spans(self._octets, self._offsets[rows], size).view(self._ids.dtype)
+        np.putmask(ids, _padding_masks(width, lengths), vocab.pad_id or 0)
         if self.track.starts:
-            padded[:, 0] = vocab.bos_id
+            ids[:, 0] = vocab.bos_id
         if self.track.ends:
-            padded[np.arange(len(lengths)), lengths - 1] = vocab.eos_id
-        return padded
+            ids.ravel()[np.arange(-1, ids.size - 1, width) + lengths] = vocab.eos_id
+        return ids.astype(np.int64)
+
+
+def _padding_masks(width: int, lengths: Array) -> Array:
+    # Copying rows of a table is several times faster than a comparison along a short axis.
+    if width < len(_MASKS):
+        return _MASKS[: width + 1, :width].take(lengths, axis=0)
+    masks: Array = np.arange(width) >= lengths[:, None]
+    return masks

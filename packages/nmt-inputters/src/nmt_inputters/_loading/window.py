@@ -64,5 +64,6 @@ class Window:
         crc = zlib.crc32(self.lines.astype("<i8", copy=False).data)
         for side in SIDES:
             if side in self.arrays:
-                crc = zlib.crc32(self.arrays[side].values.astype("<i4", copy=False).data, crc)
+                ids = self.arrays[side].values
+                crc = zlib.crc32(ids.astype(ids.dtype.newbyteorder("<"), copy=False).data, crc)
         return crc

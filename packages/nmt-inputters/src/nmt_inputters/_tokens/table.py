@@ -34,13 +34,13 @@ class TokenTable:
         """Each token's number, after numbering the new ones."""
         return self._look_up(tokens, add=True)
 
-    def spellings(self) -> list[str]:
-        """The tokens by their numbers."""
-        spellings = [""] * self._count
-        for items in (self._short.items(), self._long.items(), self._longest.items()):
-            for token, number in items:
-                spellings[number] = token.decode()
-        return spellings
+    def spellings(self) -> tuple[list[str], Array]:
+        """The tokens, if none holds an LF, and their numbers."""
+        tables = (self._short, self._long)
+        lines = [*(table.lines() for table in tables), *(token + b"\n" for token in self._longest)]
+        longest = np.fromiter(self._longest.values(), np.int64)
+        numbers = np.concatenate([*(table.numbers() for table in tables), longest])
+        return b"".join(lines).decode().split("\n")[:-1], numbers
 
     def _look_up(self, tokens: Tokens, add: bool) -> Array:
         text = tokens.text + bytes(_LONG_BYTES)
@@ -90,10 +90,13 @@ class _KeyTable:
         keys |= self._fillers.take(sizes, axis=0, mode="clip")
         return keys
 
-    def items(self) -> list[tuple[bytes, int]]:
-        keys = self._keys[1 : self._used].view(f"V{self.width}").ravel().tolist()
-        numbers = self._numbers[1 : self._used].tolist()
-        return [(key.rstrip(b"\xff"), number) for key, number in zip(keys, numbers, strict=True)]
+    def lines(self) -> bytes:
+        octets = self._keys[1 : self._used].view(np.uint8)
+        ends = np.full((len(octets), 1), ord("\n"), np.uint8)
+        return np.hstack([octets, ends]).tobytes().translate(None, b"\xff")
+
+    def numbers(self) -> Array:
+        return self._numbers[1 : self._used]
 
     def find(self, keys: Array) -> Array:
         slots = self._home_slots(keys)

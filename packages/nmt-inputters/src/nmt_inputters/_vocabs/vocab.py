@@ -1,5 +1,6 @@
 """One vocabulary."""
 
+import hashlib
 import operator
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -35,15 +36,15 @@ class Vocab:
         eos_token: str | None = "</s>",
     ) -> None:
         self.tokens = list(tokens)
+        if isinstance(tokens, str) or not all(
+            issubclass(t, str) for t in set(map(type, self.tokens))
+        ):
+            raise OptionError("a vocabulary's tokens must be a list of strings")
         self._specials = Specials(unk_token, pad_token, bos_token, eos_token)
         self.unk_token, self.pad_token, self.bos_token, self.eos_token = self._specials
-        if isinstance(tokens, str) or not set(map(type, self.tokens)) <= {str}:
-            if isinstance(tokens, str) or not all(isinstance(t, str) for t in self.tokens):
-                raise OptionError("a vocabulary's tokens must be a list of strings")
-            self.tokens = list(map(str, self.tokens))
-        # Of a token that an old file lists twice, torchtext and fairseq use the last id.
-        self._ids: dict[str | None, int] = dict(zip(self.tokens, range(len(self)), strict=True))
-        self.unk_id, self.pad_id, self.bos_id, self.eos_id = map(self._ids.get, self._specials)
+        self.unk_id, self.pad_id, self.bos_id, self.eos_id = (
+            self.tokens.index(token) if token in self.tokens else None for token in self._specials
+        )
 
     def encode(self, tokens: Iterable[str] | str) -> list[int]:
         """The ids that a loader gives these tokens. A string is split at ASCII whitespace."""
@@ -75,7 +76,7 @@ class Vocab:
         return iter(self.tokens)
 
     def __contains__(self, token: object) -> bool:
-        return token in self._ids
+        return token in self._text_ids or (token in self._specials and token in self.tokens)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Vocab):
@@ -92,8 +93,9 @@ class Vocab:
         Vocab.__init__(self, **state)
 
     @cached_property
-    def _text_ids(self) -> dict[str | None, int]:
-        ids = self._ids.copy()
+    def _text_ids(self) -> dict[str, int]:
+        # Of a token that an old file lists twice, torchtext and fairseq use the last id.
+        ids = dict(zip(self.tokens, range(len(self)), strict=True))
         for token in reserved_tokens(self):
             ids.pop(token, None)
         return ids
@@ -111,3 +113,9 @@ def reserved_tokens(vocab: Vocab) -> set[str]:
 def describe(vocab: Vocab) -> dict[str, Any]:
     """The arguments that make this vocabulary again."""
     return {**specials_of(vocab)._asdict(), "tokens": list(vocab.tokens)}
+
+
+def digest_of(vocab: Vocab) -> str:
+    """Stored in states and prepared corpora, so it must never change."""
+    spelled = "\n".join([*(token or "" for token in specials_of(vocab)), *vocab.tokens])
+    return hashlib.sha256(spelled.encode(errors="surrogatepass")).hexdigest()[:16]
