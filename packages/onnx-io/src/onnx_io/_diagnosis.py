@@ -3,7 +3,7 @@
 import codecs
 import re
 
-from ._outline import TooDeep
+from ._outline import PastLimit
 from ._schema import CLASSES
 from ._sources import Source
 from ._wire import DELIMITED, VARINT, FramingError, Overrun, Scanner
@@ -84,7 +84,7 @@ def explain(source: Source, message: str, error: Exception | None) -> str:
             return cause
     if text_cause := recognise_text(source):
         return text_cause
-    if isinstance(error, TooDeep):
+    if isinstance(error, PastLimit):
         return str(error)
     if _begins_well(source, message):
         if isinstance(error, Overrun) and error.message_end == source.size:

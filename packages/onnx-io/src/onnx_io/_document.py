@@ -10,8 +10,8 @@ from ._diagnosis import explain
 from ._errors import OnnxIOError
 from ._external import DataFolder, likely_locations
 from ._outline import Cuts, check_framing
-from ._schema import CLASSES, MAX_MESSAGE_BYTES, Proto
-from ._sources import FileSource, Source, StrPath, in_memory, joined, path_text, total_length
+from ._schema import CLASSES, Proto
+from ._sources import FileSource, Source, StrPath, in_memory, path_text
 from ._wire import FramingError
 
 PathOrBytes: TypeAlias = StrPath | bytes | bytearray | memoryview
@@ -80,10 +80,7 @@ def _parse(document: Document, source: Source, message: str) -> bytes:
     """Fill the document's proto and cuts, and give the serialized outline."""
     fault: Exception | None = None
     try:
-        spans = document.cuts.cut(source, message)
-        if total_length(spans) > MAX_MESSAGE_BYTES:
-            raise OnnxIOError(f"{document.name}: is past the limit of 2 GiB, tensor data aside")
-        outline = joined(spans)
+        outline = document.cuts.cut(source, message)
         document.proto = CLASSES[message].FromString(outline)
         if message not in _REQUIRED_FIELDS or document.proto.HasField(_REQUIRED_FIELDS[message]):
             return outline

@@ -7,7 +7,7 @@ from google.protobuf.message import DecodeError, EncodeError
 from ._document import Document
 from ._errors import OnnxIOError, import_extra
 from ._external import DataFolder
-from ._outline import DATA_FIELDS, Cuts, TooDeep
+from ._outline import DATA_FIELDS, TOO_DEEP, Cuts
 from ._places import tensors_in
 from ._schema import CLASSES, EXTERNAL, Proto, copy_of
 from ._sources import Buffer, MemorySource, StrPath, path_text, whole
@@ -47,7 +47,7 @@ def from_onnx(model: Proto, base_dir: StrPath | None) -> Document:
             _cut(original.proto, copy.proto, document.cuts)
         document.proto = CLASSES["ModelProto"].FromString(outline.SerializeToString())
     except (DecodeError, RecursionError):
-        raise OnnxIOError(f"{document.name}: {TooDeep()}") from None
+        raise OnnxIOError(f"{document.name}: {TOO_DEEP}") from None
     except (EncodeError, ValueError) as error:
         raise OnnxIOError(f"{document.name}: protobuf cannot serialize it: {error}") from error
     return document

@@ -10,9 +10,9 @@ import os
 import sys
 from collections.abc import Callable
 
-from ._schema import CLASSES, MAX_MESSAGE_DEPTH
+from ._schema import CLASSES, MAX_MESSAGE_BYTES, MAX_MESSAGE_DEPTH
 from ._sources import Source, Span, in_memory
-from ._wire import DELIMITED, FramingError, Scanner, encode_varint, occurrences
+from ._wire import DELIMITED, FramingError, Piece, Scanner, encode_varint, occurrences
 
 MARKER_BYTES = 32
 DATA_FIELDS = ("raw_data", "float_data", "double_data", "int32_data", "int64_data", "uint64_data")
@@ -21,15 +21,14 @@ _DATA = "data"
 # These can hold millions of bare numbers, and then hold no tensor data to cut.
 _PATIENCE = {"AttributeProto": 256, "TensorProto": 256, "MapProto": 256, "ModelProto": 100_000}
 
-_Edit = tuple[int, int, Span]  # the range of the source that the span replaces
+TOO_DEEP = (
+    f"its nesting is past the limit of {MAX_MESSAGE_DEPTH} nested messages "
+    "(30 nested subgraphs always fit)"
+)
 
 
-class TooDeep(FramingError):
-    def __init__(self) -> None:
-        super().__init__(
-            f"its nesting is past the limit of {MAX_MESSAGE_DEPTH} nested messages "
-            "(30 nested subgraphs always fit)"
-        )
+class PastLimit(FramingError):
+    """The bytes may be a message, but not one that protobuf would parse."""
 
 
 def _routes() -> dict[str, dict[int, str]]:
@@ -53,51 +52,48 @@ _ROUTES = _routes()
 def _rewrite(
     source: Source,
     message: str,
-    edit_data: Callable[[int, int], list[_Edit]],
+    replace_data: Callable[[int, int, list[Piece]], int],
     wanted: Callable[[int, int], bool] | None = None,
-) -> list[Span]:
-    """The source with its tensor data edited, and the lengths around the edits corrected.
+) -> list[Piece]:
+    """The source with its tensor data replaced, and the lengths around that corrected.
 
-    Only the records that are `wanted` are entered: by default, the large ones.
+    `replace_data` appends what stands for a range to the pieces, and gives its length. Only the
+    records that are `wanted` are entered: by default, the large ones.
     """
     scanner = Scanner(source)
-    edits: list[_Edit] = []
+    pieces: list[Piece] = []
 
-    def enter(message: str, start: int, end: int, depth: int) -> int:
-        """Collect the edits inside a record, and give the bytes that they add to it."""
-        if message == _DATA:
-            found = edit_data(start, end)
-            edits.extend(found)
-            return sum([span.length - (stop - first) for first, stop, span in found])
+    def enter(message: str, position: int, end: int, depth: int) -> int:
         if depth > MAX_MESSAGE_DEPTH:
-            raise TooDeep
-        routes, growth = _ROUTES[message], 0
-        records = scanner.records(
-            start, end, large_only=not wanted, patience=_PATIENCE.get(message, sys.maxsize)
-        )
+            raise PastLimit(TOO_DEEP)
+        routes, new_length = _ROUTES[message], end - position
+        records = scanner.records(position, end, not wanted, _PATIENCE.get(message, sys.maxsize))
         for tag, length_at, body, stop in records:
             if tag in routes and (not wanted or wanted(body, stop)):
-                count = len(edits)
-                inner_growth = enter(routes[tag], body, stop, depth + 1)
-                if len(edits) > count:
-                    length = encode_varint(stop - body + inner_growth)
-                    edits.insert(count, (length_at, body, in_memory(length)))
-                    growth += inner_growth + len(length) - (body - length_at)
-        return growth
+                pieces.append(scanner.piece(position, length_at))
+                slot = len(pieces)
+                pieces.append(b"")
+                if routes[tag] is _DATA:
+                    length = replace_data(body, stop, pieces)
+                else:
+                    length = enter(routes[tag], body, stop, depth + 1)
+                if length == stop - body:
+                    pieces[slot] = scanner.piece(length_at, body)
+                else:
+                    pieces[slot] = prefix = encode_varint(length)
+                    new_length += len(prefix) + length - (stop - length_at)
+                position = stop
+        if position < end:
+            pieces.append(scanner.piece(position, end))
+        return new_length
 
     enter(message, 0, source.size, 0)
-    spans, position = [], 0
-    for start, end, replacement in edits:
-        if start > position:
-            spans.append(Span(source, position, start - position))
-        spans.append(replacement)
-        position = end
-    return [*spans, Span(source, position, source.size - position)]
+    return pieces
 
 
 def check_framing(source: Source, message: str) -> None:
     """Enter every record, to raise the FramingError that says where protobuf gave up."""
-    _rewrite(source, message, lambda start, end: [], lambda start, end: True)
+    _rewrite(source, message, lambda start, end, pieces: end - start, lambda start, end: True)
 
 
 class Cuts:
@@ -119,13 +115,17 @@ class Cuts:
     def get(self, data: bytes) -> Span | None:
         return self._spans.get(data) if len(data) == MARKER_BYTES else None
 
-    def cut(self, source: Source, message: str) -> list[Span]:
+    def cut(self, source: Source, message: str) -> bytes:
         """The outline of a serialized message."""
 
-        def mark_range(start: int, end: int) -> list[_Edit]:
-            return [(start, end, in_memory(self.mark(Span(source, start, end - start))))]
+        def mark(start: int, end: int, pieces: list[Piece]) -> int:
+            pieces.append(self.mark(Span(source, start, end - start)))
+            return MARKER_BYTES
 
-        return _rewrite(source, message, mark_range)
+        pieces = _rewrite(source, message, mark)
+        if sum([piece.length for piece in pieces if isinstance(piece, Span)]) > MAX_MESSAGE_BYTES:
+            raise PastLimit("its size is past the limit of 2 GiB, tensor data aside")
+        return b"".join([piece.read() if isinstance(piece, Span) else piece for piece in pieces])
 
     def splice(self, outline: bytes, message: str) -> list[Span]:
         """A serialized outline with its data back in place."""
@@ -136,11 +136,16 @@ class Cuts:
         def markers_in(start: int, end: int) -> list[int]:
             return markers[bisect.bisect_left(markers, start) : bisect.bisect_left(markers, end)]
 
-        def restore(start: int, end: int) -> list[_Edit]:
-            return [
-                (at, at + MARKER_BYTES, self._spans[outline[at : at + MARKER_BYTES]])
-                for at in markers_in(start, end)
-            ]
+        def restore(start: int, end: int, pieces: list[Piece]) -> int:
+            # Protobuf joins the chunks of a packed field, so a marker may not be alone.
+            length = end - start
+            for marker in markers_in(start, end):
+                span = self._spans[outline[marker : marker + MARKER_BYTES]]
+                pieces += outline[start:marker], span
+                start, length = marker + MARKER_BYTES, length + span.length - MARKER_BYTES
+            pieces.append(outline[start:end])
+            return length
 
         source = in_memory(outline).source
-        return _rewrite(source, message, restore, lambda start, end: bool(markers_in(start, end)))
+        pieces = _rewrite(source, message, restore, lambda start, end: bool(markers_in(start, end)))
+        return [piece if isinstance(piece, Span) else in_memory(piece) for piece in pieces if piece]

@@ -47,6 +47,9 @@ class Span(NamedTuple):
     offset: int
     length: int
 
+    def read(self) -> bytes:
+        return self.source.read(self.offset, self.length)
+
     def view(self) -> Buffer:
         return self.source.view(self.offset, self.length)
 
@@ -81,10 +84,6 @@ def total_length(spans: Iterable[Span]) -> int:
     return sum(span.length for span in spans)
 
 
-def joined(spans: Iterable[Span]) -> bytes:
-    return b"".join([source.read(offset, length) for source, offset, length in spans])
-
-
 def path_text(path: StrPath) -> str:
     if not isinstance(path, str | os.PathLike):
         raise OnnxIOError(f"expected a path (str or Path), not {type(path).__name__}")
@@ -108,6 +107,7 @@ class FileSource(Source):
         self._mapping: mmap.mmap | None = None
         self._descriptor = self._open(path)
         self._close = weakref.finalize(self, os.close, self._descriptor)
+        self._held = True
         self.status = os.fstat(self._descriptor)
         self.size = self.status.st_size
         if not stat.S_ISREG(self.status.st_mode):
@@ -123,11 +123,11 @@ class FileSource(Source):
 
     def release(self) -> None:
         """Stop holding the file: from now on each read opens it anew. Views stay valid."""
-        self._mapping = None
+        self._held, self._mapping = False, None
         self._close()
 
     def read(self, offset: int, length: int) -> bytes:
-        if self._close.alive:
+        if self._held:
             return self._read(self._descriptor, offset, length)
         with self._unchanged() as descriptor:
             return self._read(descriptor, offset, length)
@@ -135,7 +135,7 @@ class FileSource(Source):
     def view(self, offset: int, length: int) -> Buffer:
         with self._unchanged() as descriptor:
             # A mapping holds a descriptor, so there is one for the whole file.
-            if length >= _MIN_MAPPED_BYTES and self._close.alive:
+            if length >= _MIN_MAPPED_BYTES and self._held:
                 with contextlib.suppress(OSError, OverflowError):
                     if self._mapping is None:
                         self._mapping = mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
@@ -176,7 +176,7 @@ class FileSource(Source):
     @contextlib.contextmanager
     def _unchanged(self) -> Iterator[int]:
         """The file's descriptor, checked before and after the work that uses it."""
-        held = self._close.alive
+        held = self._held
         descriptor = self._descriptor if held else self._open(self.path)
         try:
             self._check_stamp(descriptor)
@@ -191,7 +191,7 @@ class FileSource(Source):
             raise self._changed()
 
     def _read(self, descriptor: int, offset: int, length: int) -> bytes:
-        parts = []
+        data = b""
         while length:
             try:
                 if hasattr(os, "pread"):
@@ -204,9 +204,9 @@ class FileSource(Source):
                 raise self._unreadable(error) from error
             if not part:
                 raise self._changed()
-            parts.append(part)
+            data += part
             offset, length = offset + len(part), length - len(part)
-        return b"".join(parts)
+        return data
 
     def _changed(self) -> OnnxIOError:
         return OnnxIOError(f"{self.name}: the file has changed since it was loaded; load it again")

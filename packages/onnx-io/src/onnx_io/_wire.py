@@ -2,8 +2,11 @@
 
 import sys
 from collections.abc import Iterator
+from typing import TypeAlias
 
-from ._sources import Source
+from ._sources import Source, Span
+
+Piece: TypeAlias = bytes | Span
 
 VARINT, FIXED64, DELIMITED, GROUP_START, GROUP_END, FIXED32 = range(6)
 
@@ -13,6 +16,7 @@ LARGE_RECORD_BYTES = 1 << 14
 _MAX_HEADER_BYTES = 20  # a tag, then a length or a value
 _FIRST_READ_BYTES = 512
 _MAX_READ_BYTES = 1 << 20
+_NEARBY_BYTES = 1 << 13
 
 
 class FramingError(Exception):
@@ -29,6 +33,8 @@ class Overrun(FramingError):
 
 
 def encode_varint(value: int) -> bytes:
+    if value < 0x80:
+        return value.to_bytes()
     encoded = bytearray()
     while value > 0x7F:
         encoded.append(value & 0x7F | 0x80)
@@ -67,38 +73,51 @@ class Scanner:
         self._data = b""
         self._start = self._stop = 0
 
-    def _window(self, position: int) -> tuple[bytes, int, int]:
-        """Bytes, their offset, and the offset below which they hold any header whole."""
-        if not self._start <= position < self._stop:
-            nearby = 0 <= position - self._stop < LARGE_RECORD_BYTES
-            wanted = min(2 * len(self._data), _MAX_READ_BYTES) if nearby else 0
-            length = min(max(wanted, _FIRST_READ_BYTES), self._source.size - position)
+    def piece(self, start: int, end: int) -> Piece:
+        """A range's bytes if they are in the window, and otherwise where to read them."""
+        if self._start <= start and end <= self._stop:
+            return self._data[start - self._start : end - self._start]
+        return Span(self._source, start, end - start)
+
+    def _move_window(self, position: int) -> None:
+        length = _FIRST_READ_BYTES
+        if 0 <= position - self._stop < _NEARBY_BYTES:
+            length = min(2 * len(self._data) + length, _MAX_READ_BYTES)
+        remaining = self._source.size - position
+        if length < remaining:
             self._data = self._source.read(position, length)
-            if position + length == self._source.size:
-                self._data += bytes(_MAX_HEADER_BYTES)
-            self._start, self._stop = position, position + len(self._data) - _MAX_HEADER_BYTES
-        return self._data, self._start, self._stop
+        else:
+            self._data = self._source.read(position, remaining) + bytes(_MAX_HEADER_BYTES)
+        # A header that begins before `_stop` lies whole in the window.
+        self._start, self._stop = position, position + len(self._data) - _MAX_HEADER_BYTES
 
     def records(
-        self, position: int, end: int, *, large_only: bool = False, patience: int = sys.maxsize
+        self, position: int, end: int, large_only: bool = False, patience: int = sys.maxsize
     ) -> Iterator[tuple[int, int, int, int]]:
         """Each record's tag, and the offsets after its tag, of its body and after its body.
 
-        The scan stops early after `patience` records that are neither yielded nor small and
-        delimited: a list of a million numbers is better left to protobuf.
+        The scan stops early once it has passed over `patience` bare numbers: a list of a million
+        is better left to protobuf.
         """
         open_groups = 0
-        while position < end and patience:
-            data, base, stop = self._window(position)
-            index, limit = position - base, min(stop, end) - base
+        while position < end and patience > 0:
+            if not self._start <= position < self._stop:
+                self._move_window(position)
+            data, base = self._data, self._start
+            index, limit = position - base, (end if end < self._stop else self._stop) - base
             if large_only:
-                # The hot loop: a one-byte tag, then a length of one or two bytes.
-                while index < limit and data[index] & 0x87 == DELIMITED:
-                    length = data[index + 1]
-                    if length < 0x80:
-                        index += length + 2
-                    elif data[index + 2] < 0x80:
-                        index += length + (data[index + 2] << 7) - 125
+                # The hot loop: a one-byte tag, then a length or a number of one or two bytes.
+                while index < limit:
+                    kind, low = data[index] & 0x87, data[index + 1]
+                    if kind == DELIMITED and low < 0x80:
+                        index += 2 + low
+                    elif low >= 0x80 and data[index + 2] >= 0x80:
+                        break
+                    elif kind == DELIMITED:
+                        index += 3 + (low & 0x7F) + (data[index + 2] << 7)
+                    elif kind == VARINT and data[index] and patience:
+                        index += 2 if low < 0x80 else 3
+                        patience -= 1
                     else:
                         break
                 position = base + index
@@ -108,9 +127,8 @@ class Scanner:
             position = base + body + length
             if position > end:
                 break
-            wire_type = tag & 7
-            if wire_type in (GROUP_START, GROUP_END):
-                open_groups += 1 if wire_type == GROUP_START else -1
+            if GROUP_START <= tag & 7 <= GROUP_END:
+                open_groups += 1 if tag & 7 == GROUP_START else -1
                 if open_groups < 0:
                     raise FramingError(f"byte {position - 1} ends a group that was not begun")
             if open_groups or (large_only and length < LARGE_RECORD_BYTES):
