@@ -1,0 +1,1 @@
+"""Text in, a trained translator out as one ONNX file."""

@@ -1,0 +1,127 @@
+"""A small pre-norm Transformer whose one embedding serves source, target and output."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from translator.recipes import Recipe
+
+# Keys and values, each (row, head, position, channel).
+Memory = tuple[Tensor, Tensor]
+
+
+class Attention(nn.Module):
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__()
+        self.head_shape = (recipe.heads, recipe.width // recipe.heads)
+        self.query, self.key, self.value, self.output = (
+            nn.Linear(recipe.width, recipe.width, bias=False) for _ in range(4)
+        )
+        nn.init.zeros_(self.output.weight)
+
+    def split_heads(self, x: Tensor) -> Tensor:
+        return x.unflatten(2, self.head_shape).transpose(1, 2)
+
+    def remember(self, x: Tensor) -> Memory:
+        return self.split_heads(self.key(x)), self.split_heads(self.value(x))
+
+    def forward(
+        self, x: Tensor, memory: Memory, mask: Tensor | None = None, causal: bool = False
+    ) -> Tensor:
+        query = self.split_heads(self.query(x))
+        mixed = F.scaled_dot_product_attention(query, *memory, attn_mask=mask, is_causal=causal)
+        return self.output(mixed.transpose(1, 2).flatten(2))
+
+
+class FeedForward(nn.Sequential):
+    def __init__(self, recipe: Recipe) -> None:
+        output = nn.Linear(recipe.hidden, recipe.width, bias=False)
+        nn.init.zeros_(output.weight)
+        super().__init__(
+            nn.LayerNorm(recipe.width),
+            nn.Linear(recipe.width, recipe.hidden, bias=False),
+            nn.ReLU(inplace=True),
+            output,
+            nn.Dropout(recipe.dropout),
+        )
+
+
+class EncoderLayer(nn.Module):
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(recipe.width)
+        self.attention = Attention(recipe)
+        self.feed_forward = FeedForward(recipe)
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        normed = self.norm(x)
+        x = x + self.attention(normed, self.attention.remember(normed), mask)
+        return x + self.feed_forward(x)
+
+
+class DecoderLayer(nn.Module):
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__()
+        self.own_norm, self.source_norm = nn.LayerNorm(recipe.width), nn.LayerNorm(recipe.width)
+        self.own_attention, self.source_attention = Attention(recipe), Attention(recipe)
+        self.feed_forward = FeedForward(recipe)
+
+    def forward(
+        self, x: Tensor, source: Memory, mask: Tensor, cache: Memory | None = None
+    ) -> tuple[Tensor, Memory]:
+        """Decode a whole target, or one more position after those in `cache`."""
+        normed = self.own_norm(x)
+        keys, values = self.own_attention.remember(normed)
+        if cache is not None:
+            keys, values = torch.cat([cache[0], keys], 2), torch.cat([cache[1], values], 2)
+        x = x + self.own_attention(normed, (keys, values), causal=cache is None)
+        x = x + self.source_attention(self.source_norm(x), source, mask)
+        return x + self.feed_forward(x), (keys, values)
+
+
+class Transformer(nn.Module):
+    def __init__(self, recipe: Recipe, vocab_size: int, pad_id: int) -> None:
+        super().__init__()
+        self.pad_id = pad_id
+        self.embedding = nn.Embedding(vocab_size, recipe.width)
+        nn.init.normal_(self.embedding.weight, std=recipe.width**-0.5)
+        self.frequencies = nn.Buffer(1000 ** -torch.linspace(0, 1, recipe.width // 2))
+        self.dropout = nn.Dropout(recipe.dropout)
+        self.encoder = nn.ModuleList(EncoderLayer(recipe) for _ in range(recipe.encoder_layers))
+        self.decoder = nn.ModuleList(DecoderLayer(recipe) for _ in range(recipe.decoder_layers))
+        self.encoder_norm = nn.LayerNorm(recipe.width)
+        self.decoder_norm = nn.LayerNorm(recipe.width)
+
+    def embed(self, ids: Tensor, start: int = 0) -> Tensor:
+        positions = torch.arange(ids.shape[1], device=ids.device) + start
+        angles = positions[:, None] * self.frequencies
+        scaled = self.embedding(ids) * self.embedding.embedding_dim**0.5
+        return self.dropout(scaled + torch.cat([angles.sin(), angles.cos()], 1))
+
+    def encode(self, src: Tensor) -> tuple[list[Memory], Tensor]:
+        """What each decoder layer sees of the source, and the mask of its real tokens."""
+        mask = (src != self.pad_id)[:, None, None, :]
+        x = self.embed(src)
+        for layer in self.encoder:
+            x = layer(x, mask)
+        x = self.encoder_norm(x)
+        return [layer.source_attention.remember(x) for layer in self.decoder], mask
+
+    def forward(self, src: Tensor, tgt: Tensor) -> Tensor:
+        """The state at each target position; the embedding turns it into logits."""
+        sources, mask = self.encode(src)
+        x = self.embed(tgt)
+        for layer, source in zip(self.decoder, sources, strict=True):
+            x, _ = layer(x, source, mask)
+        return self.decoder_norm(x)
+
+    def step(
+        self, last: Tensor, position: int, sources: list[Memory], mask: Tensor, caches: list[Memory]
+    ) -> tuple[Tensor, list[Memory]]:
+        """The next token's log-probabilities after `last`, and the caches grown by it."""
+        x = self.embed(last[:, None], position)
+        grown = []
+        for layer, source, cache in zip(self.decoder, sources, caches, strict=True):
+            x, cache = layer(x, source, mask, cache)
+            grown.append(cache)
+        return F.linear(self.decoder_norm(x[:, 0]), self.embedding.weight).log_softmax(1), grown

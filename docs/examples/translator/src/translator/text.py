@@ -1,0 +1,95 @@
+"""From text to tokens and back: all that a model file needs beside its graph."""
+
+import base64
+import io
+import json
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from random import Random
+from typing import Self
+
+from sentencepiece import SentencePieceTrainer
+
+from nmt_inputters import Corpus, Example, SentencePiece, Vocabs, build_vocabs
+from translator.data import read_pairs
+from translator.errors import TranslatorError
+
+FORMAT_VERSION = 1
+SETTINGS_KEY, VOCABS_KEY = "translator.text", "translator.vocabs"
+SUBWORDS = 5000
+# No longer line is trained on, and a longer one is translated in parts.
+MOST_TOKENS = 200
+
+Tokenizer = Callable[[Example, Random], Example]
+
+
+def spell(example: Example, rng: Random) -> Example:
+    return replace(example, src=list("".join(example.src).lower()))
+
+
+def tokenizer_for(subword_model: bytes) -> Tokenizer:
+    return SentencePiece(subword_model) if subword_model else spell
+
+
+def learn_subwords(corpus: Corpus) -> bytes:
+    characters = {character for pair in read_pairs(corpus) for character in "".join(pair)}
+    model = io.BytesIO()
+    SentencePieceTrainer.train(
+        sentence_iterator=(side for pair in read_pairs(corpus) for side in pair),
+        model_writer=model,
+        model_type="bpe",
+        # Scripts such as Chinese have more characters than that, and small corpora fewer pieces.
+        vocab_size=max(SUBWORDS, 2 * len(characters)),
+        hard_vocab_limit=False,
+        character_coverage=1.0,
+        split_by_unicode_script=False,
+        input_sentence_size=2_000_000,
+        minloglevel=2,
+    )
+    return model.getvalue()
+
+
+@dataclass(frozen=True)
+class Codec:
+    """One vocabulary for both sides. Without a subword model, sources are spelled in letters."""
+
+    vocabs: Vocabs
+    subword_model: bytes
+
+    @classmethod
+    def learn(cls, corpus: Corpus, unit: str) -> Self:
+        model = learn_subwords(corpus) if unit == "subwords" else b""
+        return cls(build_vocabs(corpus, share=True, transforms=[tokenizer_for(model)]), model)
+
+    @classmethod
+    def from_metadata(cls, metadata: Mapping[str, str]) -> Self:
+        if SETTINGS_KEY not in metadata or VOCABS_KEY not in metadata:
+            raise TranslatorError("it has no vocabularies, so `translator train` did not write it")
+        settings = json.loads(metadata[SETTINGS_KEY])
+        if settings["version"] > FORMAT_VERSION:
+            raise TranslatorError(f"its format version {settings['version']} needs a newer release")
+        subword_model = base64.b64decode(settings["subword_model"])
+        return cls(Vocabs.from_json(metadata[VOCABS_KEY]), subword_model)
+
+    def to_metadata(self) -> dict[str, str]:
+        subword_model = base64.b64encode(self.subword_model).decode()
+        settings = {"version": FORMAT_VERSION, "subword_model": subword_model}
+        return {SETTINGS_KEY: json.dumps(settings), VOCABS_KEY: self.vocabs.to_json()}
+
+    @property
+    def unit(self) -> str:
+        return "subwords" if self.subword_model else "letters"
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        return tokenizer_for(self.subword_model)
+
+    def tokens(self, line: str) -> list[str]:
+        return self.tokenizer(Example(line.split()), Random(0)).src
+
+    def text(self, ids: Iterable[int]) -> str:
+        tokens = self.vocabs["tgt"].decode(ids, strip=True)
+        if isinstance(self.tokenizer, SentencePiece):
+            tokens = self.tokenizer.decode(tokens).split()
+        return " ".join(tokens)
