@@ -39,12 +39,13 @@ module.main(sys.argv[2:])
 
 
 @functools.cache
-def _packed_runtime() -> str:
+def launcher_arguments() -> tuple[str, str]:
+    """The script for `python -c`, and its first argument: the executor, packed."""
     modules = [("_runtime", "")]
     for name in _RUNTIME_MODULES:
         text = (Path(__file__).parent / "_runtime" / f"{name}.py").read_text(encoding="utf-8")
         modules.append((f"_runtime.{name}", _DOCSTRING.sub(r'\1""', text)))
-    return base64.b64encode(zlib.compress(json.dumps(modules).encode())).decode()
+    return _LAUNCHER, base64.b64encode(zlib.compress(json.dumps(modules).encode())).decode()
 
 
 def pip_options(index_urls: Sequence[str], trusted_hosts: Sequence[str]) -> list[str]:
@@ -59,7 +60,7 @@ def pip_options(index_urls: Sequence[str], trusted_hosts: Sequence[str]) -> list
 
 def write_command(program: Program, *, use_venv: bool = False) -> list[str]:
     """The command that installs the program's packages, if any, and runs it."""
-    command = ["python3", "-c", _LAUNCHER, _packed_runtime(), program.encode()]
+    command = ["python3", "-c", *launcher_arguments(), program.encode()]
     if not program.packages:
         return command
     options = pip_options(program.index_urls, program.trusted_hosts)

@@ -60,8 +60,7 @@ class Compiler:
         elif as_json:
             text = writing.to_text([spec], as_json=True)
         else:
-            documents = [spec, ir.platform] if ir.platform else [spec]
-            text = writing.summary(spec, description) + writing.to_text(documents)
+            text = writing.compiled_yaml(IR(spec, ir.platform), description)
         writing.write_whole(path, text)
 
 

@@ -6,11 +6,14 @@ from typing import Annotated
 import typer
 
 from component_sdk import __version__
+from component_sdk._cli.build import build_command
+from component_sdk._cli.compile import compile_command
 from component_sdk._cli.gc import gc_command
 from component_sdk._cli.logs import logs_command
 from component_sdk._cli.report import report_command
 from component_sdk._cli.run import run_command
 from component_sdk._cli.runs import runs_command
+from component_sdk._cli.submit import submit_command
 from component_sdk._errors import ArgumentError, Error
 from component_sdk._runner.values import integers_of_any_size
 
@@ -22,11 +25,14 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command("compile")(compile_command)
 app.command("run")(run_command)
 app.command("runs")(runs_command)
 app.command("logs")(logs_command)
 app.command("report")(report_command)
 app.command("gc")(gc_command)
+app.command("submit")(submit_command)
+app.command("build")(build_command)
 
 
 def _show_version(wanted: bool) -> None:

@@ -11,6 +11,7 @@ import yaml
 
 from component_sdk._authoring.ports import PYTHON_TYPES
 from component_sdk._errors import SpecError
+from component_sdk._ir import IR
 
 _ALIASED_LENGTH = 300
 # What YAML 1.2, or the backend's Go parser, would read as a number or a boolean.
@@ -47,7 +48,12 @@ def to_text(documents: list[dict[str, Any]], *, as_json: bool = False) -> str:
     return text
 
 
-def summary(spec: dict[str, Any], description: str | None) -> str:
+def compiled_yaml(ir: IR, description: str | None) -> str:
+    documents = [ir.spec, ir.platform] if ir.platform else [ir.spec]
+    return _summary(ir.spec, description) + to_text(documents)
+
+
+def _summary(spec: dict[str, Any], description: str | None) -> str:
     """The comment that opens a compiled file, in the form that kfp reads back."""
     lines = ["PIPELINE DEFINITION", f"Name: {spec['pipelineInfo']['name']}"]
     for number, line in enumerate((description or "").splitlines()):

@@ -1,0 +1,1 @@
+"""Images for the components that name a `target_image`."""
