@@ -9,6 +9,14 @@ from runner_helpers import Project
 import component_sdk
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _children_keep_bytecode():
+    """The tests start hundreds of interpreters, and users' ones have .pyc files."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+        yield
+
+
 @pytest.fixture(scope="session")
 def dask_client():
     distributed = pytest.importorskip("distributed")

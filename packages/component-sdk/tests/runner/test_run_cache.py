@@ -163,6 +163,23 @@ def test_each_task_has_the_users_modules_afresh(project, registers):
     assert outputs(project.run(workers=1)) == [1, 1, 1, 1]
 
 
+def test_embedded_files_count_by_their_contents(project):
+    project.write("assets/packed.py", "VALUE = 1")
+    project.write(
+        "flow.py",
+        f"""
+        @dsl.component(embedded_artifact_path="{project.folder}/assets")
+        def flow() -> list:
+            import packed
+            return [packed.VALUE, packed.__file__]
+        """,
+    )
+    value, file = project.run().outputs["Output"]
+    assert (value, os.path.exists(file), ran(project.run())) == (1, False, [])
+    project.edit("assets/packed.py", "1", "2")
+    assert project.run().outputs["Output"][0] == 2
+
+
 def test_an_edited_module_empties_the_checkpoint(project):
     project.write("helper.py", "STEP = 'a'")
     project.write(

@@ -92,6 +92,16 @@ def test_collected_leaves_out_skipped_iterations(go):
     assert go(flow, {"items": items[1:2]}).outputs == {"sums": [], "texts": []}
 
 
+def test_an_untyped_lists_items_compare_as_what_they_are(go):
+    @dsl.pipeline
+    def flow(items: list) -> list[str]:
+        with dsl.ParallelFor(items) as item, dsl.If(item > 5):
+            task = say(text=item)
+        return dsl.Collected(task.output)
+
+    assert go(flow, {"items": [4, 10, 5.5]}).outputs["Output"] == ["10", "5.5"]
+
+
 def test_a_list_of_one_artifact_stays_a_list(go):
     @dsl.pipeline
     def flow() -> list[dsl.Dataset]:

@@ -2,18 +2,17 @@
 
 import contextlib
 import json
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from component_sdk._errors import ArgumentError
+from component_sdk._errors import ArgumentError, SpecError
+from component_sdk._files import documents
+from component_sdk._files.reading import read_text
 from component_sdk._runner.arguments import check_names
 from component_sdk._runner.values import Json, TaskError, conform, from_text, parameter_type
-
-_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 
 def read_arguments(spec: Json, pairs: list[str], file: Path | None = None) -> Json:
@@ -36,10 +35,11 @@ def read_arguments(spec: Json, pairs: list[str], file: Path | None = None) -> Js
             with _located(""):
                 given[name] = _typed(text, name, parameters.get(name, {}))
     from_file: Json = {}
-    for name, node in _entries(_compose(file), file).items() if file else ():
-        with _located(f"{file}:{node.start_mark.line + 1}: "):
-            check_names({name: node}, known, pipeline)
-            from_file[name] = _typed_node(node, name, parameters.get(name, {}), file)
+    for name, value in _read_file(file).items() if file else ():
+        line = f":{value.start_mark.line + 1}" if isinstance(value, yaml.Node) else ""
+        with _located(f"{file}{line}: "):
+            check_names({name: value}, known, pipeline)
+            from_file[name] = _typed_entry(value, name, parameters.get(name, {}))
     return from_file | given
 
 
@@ -58,21 +58,23 @@ def _typed(text: str, name: str, definition: Json) -> Any:
     return from_text(text, kind, f"the argument '{name}'")
 
 
-def _typed_node(node: yaml.Node, name: str, definition: Json, file: Path | None) -> Any:
+def _typed_entry(value: Any, name: str, definition: Json) -> Any:
     """The input's type decides, so that `version: 1.10` and `country: no` stay text."""
-    if not isinstance(node, yaml.ScalarNode):
-        return conform(_untyped(node, file), parameter_type(definition), f"the argument '{name}'")
-    if node.tag.endswith(":null"):
-        return None
-    return _typed(node.value, name, definition)
+    if isinstance(value, yaml.ScalarNode) and not value.tag.endswith(":null"):
+        return _typed(value.value, name, definition)
+    try:
+        plain = _untyped(value) if isinstance(value, yaml.Node) else value
+    except RecursionError:
+        raise ArgumentError(f"the argument '{name}' refers to itself") from None
+    return conform(plain, parameter_type(definition), f"the argument '{name}'")
 
 
-def _untyped(node: yaml.Node, file: Path | None) -> Any:
+def _untyped(node: yaml.Node) -> Any:
     """Inside a list or dict, only JSON's spellings are numbers and truth values."""
     if isinstance(node, yaml.MappingNode):
-        return {key: _untyped(value, file) for key, value in _entries(node, file).items()}
+        return {key: _untyped(value) for key, value in _entries(node).items()}
     if isinstance(node, yaml.SequenceNode):
-        return [_untyped(item, file) for item in node.value]
+        return [_untyped(item) for item in node.value]
     if node.tag.endswith(":null"):
         return None
     if isinstance(node, yaml.ScalarNode) and not node.style:
@@ -81,44 +83,21 @@ def _untyped(node: yaml.Node, file: Path | None) -> Any:
     return node.value
 
 
-def _compose(file: Path) -> yaml.Node | None:
+def _read_file(file: Path) -> Mapping[str, Any]:
+    """JSON's values as they are; YAML's as nodes, which keep each value's text and line."""
     try:
-        data = file.read_bytes()
-        text = data.decode(json.detect_encoding(data))
-        with contextlib.suppress(ValueError):
-            # JSON may be indented with tabs, and spell a character as two escapes; YAML may not.
-            json.loads(text)
-            text = _JSON_STRING.sub(_respelled, text.replace("\t", " "))
-        node: yaml.Node | None = yaml.compose(text, yaml.SafeLoader)
-    except OSError as error:
-        raise ArgumentError(f"cannot read {file}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise ArgumentError(f"{file}:{line}: not UTF-8 text; save the file as UTF-8") from None
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise ArgumentError(f"{file}:{line}: neither JSON nor YAML: {error.problem}") from None
-    except yaml.YAMLError as error:
-        raise ArgumentError(f"{file}: neither JSON nor YAML: {error}") from None
-    return node
-
-
-def _respelled(match: re.Match[str]) -> str:
-    text = json.loads(match[0])
-    return '"' + "".join(f"\\U{ord(character):08x}" for character in text) + '"'
-
-
-def _entries(node: yaml.Node | None, file: Path | None) -> dict[str, yaml.Node]:
-    if node is not None and not isinstance(node, yaml.MappingNode):
+        text = read_text(file)
+        parsed = documents.parse(text, str(file))
+    except SpecError as error:
+        raise ArgumentError(str(error)) from None
+    if len(parsed) > 1 or not all(isinstance(document, dict) for document in parsed):
         raise ArgumentError(f"{file}: expected the arguments by name, as in `epochs: 3`")
-    entries: dict[str, yaml.Node] = {}
-    for key, value in node.value if node else ():
-        if not isinstance(key.value, str) or key.value in entries or key.value == "<<":
-            cause = (
-                "is given twice"
-                if isinstance(key.value, str) and key.value != "<<"
-                else "is no name"
-            )
-            raise ArgumentError(f"{file}:{key.start_mark.line + 1}: the key '{key.value}' {cause}")
-        entries[key.value] = value
-    return entries
+    with contextlib.suppress(ValueError):
+        return dict(json.loads(text))
+    nodes = [node for node in yaml.compose_all(text) if isinstance(node, yaml.MappingNode)]
+    return _entries(nodes[0]) if nodes else {}
+
+
+def _entries(node: yaml.MappingNode) -> dict[str, yaml.Node]:
+    yaml.constructor.SafeConstructor().flatten_mapping(node)
+    return {key.value: value for key, value in node.value}

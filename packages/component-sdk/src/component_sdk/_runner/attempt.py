@@ -14,7 +14,7 @@ from component_sdk._runner.records import Failure
 from component_sdk._runner.tracing import Trace
 from component_sdk._runner.values import Json, TaskError
 from component_sdk._runtime.executor import execute
-from component_sdk._runtime.loading import load_function
+from component_sdk._runtime.loading import load_function, release_assets
 
 CHECKPOINT_VARIABLE = "COMPONENT_SDK_CHECKPOINT_DIR"
 _OUR_FILES = (os.path.dirname(os.path.dirname(__file__)) + os.sep, "<frozen importlib")
@@ -37,8 +37,7 @@ def perform(job: Job, debugger: Callable[[BaseException], None] | None = None) -
                 reported = _call(job, given, trace)
             outcome.outputs = exchange.take_outputs(job, offered, reported)
             outcome.inputs_changed = exchange.have_changed(job.inputs)
-            checkpoint.read_notes()
-            outcome.modules, outcome.libraries = checkpoint.fingerprints, trace.libraries()
+            outcome.modules, outcome.libraries = checkpoint.read_notes(), trace.libraries()
             checkpoint.discard()
         except BaseException as error:
             if debugger and isinstance(error, KeyboardInterrupt):
@@ -47,6 +46,8 @@ def perform(job: Job, debugger: Callable[[BaseException], None] | None = None) -
             outcome.needs_new_worker = trace.failed_on_second_import(error)
             if debugger:
                 debugger(error)
+        finally:
+            release_assets()
     outcome.loaded_own_code, outcome.spoiled_worker = trace.loaded_own_code, trace.spoiled
     outcome.finished = time.time()
     return outcome

@@ -22,26 +22,27 @@ LIST_SUFFIX = ".modules"
 class Checkpoint:
     def __init__(self, path: str, listing: FileIO) -> None:
         self.path = path
-        self.fingerprints: dict[str, str] = {}
+        self._fingerprints: dict[str, str] = {}
         """Of the modules reached by this attempt, and by those that it goes on from."""
         self._listing = listing
 
     def note(self, subject: str, fingerprint: str) -> None:
-        if subject not in self.fingerprints:
+        if subject not in self._fingerprints:
             self._listing.write(json.dumps([subject, fingerprint]).encode() + b"\n")
-            self.fingerprints[subject] = fingerprint
+            self._fingerprints[subject] = fingerprint
 
-    def read_notes(self) -> None:
+    def read_notes(self) -> dict[str, str]:
         """Processes that the task forked write to the list too."""
         self._listing.seek(0)
         for line in self._listing.readall().splitlines():
             with contextlib.suppress(ValueError):
-                self.fingerprints.setdefault(*json.loads(line))
+                self._fingerprints.setdefault(*json.loads(line))
+        return self._fingerprints
 
     def discard(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)
         self._listing.truncate(0)
-        self.fingerprints = {}
+        self._fingerprints = {}
 
 
 @contextlib.contextmanager
@@ -53,8 +54,7 @@ def claim(root: str, key: str, search_path: list[str]) -> Iterator[Checkpoint]:
             if not locks.try_lock(listing.fileno()) or not os.fstat(listing.fileno()).st_nlink:
                 continue
             checkpoint = Checkpoint(path, listing)
-            checkpoint.read_notes()
-            noted = checkpoint.fingerprints.items()
+            noted = checkpoint.read_notes().items()
             if any(modules.fingerprint(subject, search_path) != old for subject, old in noted):
                 checkpoint.discard()
             try:

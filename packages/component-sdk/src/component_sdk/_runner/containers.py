@@ -7,7 +7,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import uuid
 from collections.abc import Iterator
 
 from component_sdk._runner.contents import is_remote
@@ -71,7 +70,7 @@ def _run_in_container(
             f"the component runs in the image '{image}', and neither docker nor podman "
             f"is installed; {_HOST_HINT}"
         )
-    name = f"component-sdk-{uuid.uuid4().hex}"
+    name = f"component-sdk-{os.urandom(8).hex()}"
     options = ["--rm", "--name", name, *_mounts(job), *code.engine_options]
     for variable in variables:
         # The value is in our environment, and so stays out of the process list.

@@ -136,16 +136,10 @@ class DaskEngine:
                 raise ClusterError(f"the Dask worker {address} has {has}; it needs {__version__}")
 
     def _survey(self) -> None:
-        try:
-            identity = self._client.run_on_scheduler(
-                lambda dask_scheduler: [
-                    {"nthreads": worker.nthreads, "resources": dict(worker.resources)}
-                    for worker in dask_scheduler.workers.values()
-                ]
-            )
-        except Exception as error:
-            raise ClusterError(f"lost the Dask scheduler: {error}") from None
-        self._workers, self._surveyed = identity, time.monotonic()
+        if self._client.status != "running":
+            raise ClusterError("lost the connection to the Dask scheduler")
+        self._workers = list(self._client.scheduler_info(n_workers=-1).get("workers", {}).values())
+        self._surveyed = time.monotonic()
 
     def _resources_for(self, job: Job) -> dict[str, float]:
         """By the accelerator's own name where a worker uses that, and otherwise GPU or TPU."""

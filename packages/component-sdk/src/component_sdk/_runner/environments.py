@@ -12,6 +12,7 @@ import sys
 import sysconfig
 from dataclasses import dataclass
 
+from component_sdk._command import pip_options
 from component_sdk._runner import locks, modules
 from component_sdk._runner.contents import content_digest, digest_of
 from component_sdk._runner.jobs import Requirements
@@ -51,7 +52,8 @@ def is_met(requirements: Requirements) -> bool:
 def provide(requirements: Requirements, root: str, log: int | None) -> Environment:
     """Build the environment unless it is there; tasks that want the same one wait for it."""
     sites = [entry for entry in dict.fromkeys(sys.path) if modules.site_of(entry) == entry]
-    name = digest_of([identity(requirements), sys.executable, sys.version, root])
+    inherited = [is_met(Requirements((package,))) for package in requirements.packages]
+    name = digest_of([identity(requirements), inherited, sys.executable, sys.version, root])
     environment = Environment(os.path.join(root, FOLDER, name))
     finished = os.path.join(environment.folder, "finished")
     os.makedirs(os.path.dirname(environment.folder), exist_ok=True)
@@ -73,10 +75,7 @@ def _build(
     with open(os.path.join(environment.path("purelib"), "inherited.pth"), "w") as file:
         file.writelines(f"import site; site.addsitedir({site!a})\n" for site in sites)
     command = [environment.python, "-m", "pip", "install", "--disable-pip-version-check"]
-    for position, url in enumerate(requirements.index_urls):
-        command += ["--extra-index-url" if position else "--index-url", url]
-    for host in requirements.trusted_hosts:
-        command += ["--trusted-host", host]
+    command += pip_options(requirements.index_urls, requirements.trusted_hosts)
     if subprocess.call([*command, *requirements.packages], stdout=log, stderr=log):
         raise TaskError(f"pip could not install {', '.join(requirements.packages)} (see the log)")
 

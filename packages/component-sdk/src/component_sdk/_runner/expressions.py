@@ -1,6 +1,7 @@
 """The part of CEL that the IR uses, in conditions and in selectors of a loop item's field."""
 
 import ast
+import contextlib
 import functools
 import json
 import operator
@@ -30,6 +31,16 @@ def _equal(left: Any, right: Any) -> bool:
     return isinstance(left, bool) == isinstance(right, bool) and bool(left == right)
 
 
+def _alike(left: Any, right: Any) -> tuple[Any, Any]:
+    """An untyped list's item counts as text in the IR, so `item > 5` arrives as `item > '5'`."""
+    with contextlib.suppress(ValueError):
+        if isinstance(left, int | float) and isinstance(right, str):
+            return left, json.loads(right)
+        if isinstance(left, str) and isinstance(right, int | float):
+            return json.loads(left), right
+    return left, right
+
+
 def _truth(value: Any) -> bool:
     if not isinstance(value, bool):
         raise TypeError(f"{value!r} is neither true nor false")
@@ -46,9 +57,10 @@ _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "in": lambda item, group: item in group,
 }
 _FUNCTIONS: dict[str, Callable[[Any], Any]] = {
-    # An unset optional input compares as None instead of stopping the run.
-    "int": lambda value: None if value is None else int(value),
-    "double": lambda value: None if value is None else float(value),
+    # The compiler adds `int` for the backend's doubles, also where it only guesses the type of a
+    # loop item's field. Here numbers are exact, and 0.5 must not become 0.
+    "int": lambda value: int(value) if isinstance(value, str) else value,
+    "double": float,
     "string": as_text,
     "size": len,
     "parseJson": lambda value: json.loads(value) if isinstance(value, str) else value,
@@ -108,7 +120,7 @@ class _Parser:
         if self._tokens[-1] not in _COMPARISONS:
             return left
         compare, right = _COMPARISONS[self._next()], self._unary()
-        return lambda names: compare(left(names), right(names))
+        return lambda names: compare(*_alike(left(names), right(names)))
 
     def _unary(self) -> Expression:
         if self._accept("!"):

@@ -4,6 +4,7 @@ import graphlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from component_sdk._errors import SpecError
 from component_sdk._runner import expressions
@@ -76,9 +77,21 @@ class Node:
 
 
 def read_graph(spec: Json) -> Node:
+    if spec.get("sdkVersion", "").startswith("kfp"):
+        spec = _with_integers(spec)
     root = Node(spec.get("pipelineInfo", {}).get("name", "pipeline"), "", {}, spec["root"])
     _fill(root, spec, ())
     return root
+
+
+def _with_integers(value: Any) -> Any:
+    """kfp writes every number as a double. An input declared as float turns these back."""
+    if isinstance(value, dict):
+        return {key: _with_integers(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_integers(item) for item in value]
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) <= 2**53
+    return int(value) if is_whole else value
 
 
 def _section(owner: Json, name: str, kind: str) -> Json:

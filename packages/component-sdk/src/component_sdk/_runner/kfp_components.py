@@ -8,10 +8,12 @@ import re
 import shlex
 import sys
 import types
+import typing
 from collections.abc import Sequence
 
 from component_sdk._runner.jobs import KfpFunction, Requirements
 from component_sdk._runner.values import Json
+from component_sdk._runtime.values import from_json, to_json
 
 _MODULE = "ephemeral_component"
 _PIP_INSTALL = re.compile(r"-m pip install (.*?)(?=&&|\n|$)")
@@ -38,8 +40,14 @@ def call(code: KfpFunction, executor_input: Json) -> Json:
     linecache.cache[file] = (len(code.source), None, code.source.splitlines(True), file)
     module = sys.modules[_MODULE] = types.ModuleType(_MODULE)
     exec(compile(code.source, file, "exec", dont_inherit=True), vars(module))
+    function, values = getattr(module, code.name), executor_input["inputs"]["parameterValues"]
+    for name, annotation in function.__annotations__.items():
+        # kfp's executor leaves the numbers inside a list or dict as they come.
+        if typing.get_args(annotation) and isinstance(values.get(name), list | dict):
+            typed = from_json(values[name], annotation, f"the input {name!r}", lenient=True)
+            values[name] = to_json(typed, annotation=annotation)
     executor = importlib.import_module("kfp.dsl.executor").Executor
-    output_file = executor(executor_input, getattr(module, code.name)).execute()
+    output_file = executor(executor_input, function).execute()
     with open(output_file, encoding="utf-8") as opened:
         output: Json = json.load(opened)
     return output

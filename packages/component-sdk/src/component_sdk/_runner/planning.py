@@ -16,7 +16,15 @@ from component_sdk._runner.exchange import schema_of
 from component_sdk._runner.graph import Node
 from component_sdk._runner.jobs import Code, Command, Job, OurFunction, Requirements
 from component_sdk._runner.settings import Settings
-from component_sdk._runner.values import Json, TaskError, Values, as_text, conform, parameter_type
+from component_sdk._runner.values import (
+    Json,
+    TaskError,
+    Values,
+    as_text,
+    conform,
+    from_text,
+    parameter_type,
+)
 
 
 @dataclass(frozen=True)
@@ -118,7 +126,7 @@ class Planner:
             if program := read_program(command):
                 function = OurFunction(program, file, tuple(imported_modules(program)))
                 needs = Requirements(program.packages, program.index_urls, program.trusted_hosts)
-                return function, needs, fingerprint(program)
+                return function, needs, [fingerprint(program), function.imported_names]
             if found := kfp_components.read_function(container):
                 return *found, dataclasses.astuple(found[0])
         words = (*command, *container.get("args", []))
@@ -136,7 +144,7 @@ def _declared_inputs(node: Node, wired: Values) -> Values:
     for name, definition in node.inputs("parameters").items():
         kind = parameter_type(definition)
         if name in wired.parameters:
-            inputs.parameters[name] = conform(wired.parameters[name], kind, f"the input '{name}'")
+            inputs.parameters[name] = _as_declared(wired.parameters[name], kind, name)
         elif not definition.get("isOptional") and kind not in ("TASK_FINAL_STATUS", "TASK_CONFIG"):
             if "componentInputParameter" not in node.sources("parameters").get(name, {}):
                 raise _no_value(name)
@@ -147,6 +155,13 @@ def _declared_inputs(node: Node, wired: Values) -> Values:
         elif not definition.get("isOptional"):
             raise _no_value(name)
     return inputs
+
+
+def _as_declared(value: Any, kind: str, name: str) -> Any:
+    """The compiler cannot check an untyped list's items; a backend passes them through text."""
+    if isinstance(value, str) or (kind == "STRING" and value is not None):
+        return from_text(as_text(value), kind, f"the input '{name}'")
+    return conform(value, kind, f"the input '{name}'")
 
 
 def _no_value(name: str) -> TaskError:

@@ -7,7 +7,9 @@ package that the task never loads. The fingerprint is of the very bytes that wer
 import ast
 import contextlib
 import functools
+import os
 import sys
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from importlib.machinery import ExtensionFileLoader, SourceFileLoader
 from types import CodeType, ModuleType
@@ -17,6 +19,8 @@ from component_sdk._runner import modules
 from component_sdk._runner.contents import ABSENT, digest_of
 
 _IMPORT_MACHINERY = ("importlib", "_frozen_importlib", __name__)
+# Those are unpacked from the component's own code, which the key covers.
+_EMBEDDED_FILES = os.path.join(tempfile.gettempdir(), "embedded-")
 _files_run_before: set[str] = set()
 
 
@@ -117,6 +121,8 @@ class Trace:
     def _record(self, name: str, file: str, fingerprint: str) -> None:
         self.loaded_own_code = True
         self._traced_files.add(file)
+        if file.startswith(_EMBEDDED_FILES):
+            return
         found_by_name = modules.find_file(name, self._search_path) == file
         self._note(f"module:{name}" if found_by_name else f"file:{file}", fingerprint)
 

@@ -93,9 +93,12 @@ def from_text(text: str, kind: str, what: str) -> Any:
     word = text.lstrip("\ufeff").strip()
     if expected is bool and word.lower() in ("true", "false"):
         return word.lower() == "true"
-    for parse in (expected, json.loads) if expected in (int, float) else (json.loads,):
-        with contextlib.suppress(ValueError):
-            return conform(parse(word), kind, what)
+    with contextlib.suppress(ValueError):
+        return expected(word) if expected in (int, float) else conform(json.loads(word), kind, what)
+    with contextlib.suppress(ValueError):
+        # Such as 1e5, while a double still holds it exactly.
+        if expected is int and abs(number := float(word)) < 2**53 and number.is_integer():
+            return int(number)
     spelling = {bool: "true or false", list: "a JSON list", dict: "a JSON object"}
     raise TaskError(
         f"{what} must be {spelling.get(expected, expected.__name__)}, not {reprlib.repr(text)}"

@@ -1,0 +1,107 @@
+"""Expressions, and specs that are wrong."""
+
+import json
+import operator
+import random
+
+import pytest
+
+import component_sdk
+from component_sdk import dsl
+from component_sdk._ir import IR, load_ir
+from component_sdk._runner.expressions import evaluate, parse
+from component_sdk._runner.session import execute
+from component_sdk._runner.settings import Settings
+
+COMPARISONS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, ">=": operator.ge}
+
+
+def test_random_conditions_agree_with_python():
+    generator = random.Random(0)
+    numbers = [0, -1, 2**53, 2**53 + 1, 0.5, -1e-07, 1e22]
+    texts = ["", "a", "it's", '"', "\\", "&& ||", "é😀\n"]
+    values = {}
+
+    def condition(depth):
+        if not depth:
+            pool = generator.choice([numbers, texts])
+            name, symbol = f"pipelinechannel--{len(values)}", generator.choice(list(COMPARISONS))
+            values[name], constant = generator.choice(pool), generator.choice(pool)
+            spelled = generator.choice([repr, json.dumps])(constant)
+            text = f"inputs.parameter_values['{name}'] {symbol} {spelled}"
+            return text, COMPARISONS[symbol](values[name], constant)
+        (a, x), (b, y), (c, z) = (condition(depth - 1) for _ in range(3))
+        return generator.choice(
+            [(f"!({a}) && ({b})", not x and y), (f"({a}) || ({b}) && ({c})", x or (y and z))]
+        )
+
+    for _ in range(300):
+        text, expected = condition(generator.randrange(3))
+        assert evaluate(text, {"inputs": {"parameter_values": values}}) is expected, text
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("true == 1", False),
+        ("int('3') == 3.0", True),
+        ("int(null) == 3", False),
+        ("""parseJson('{"k": [1, 2]}')["k"][1]""", 2),
+        ("size('abc') > 2 && 'b' in 'abc'", True),
+    ],
+)
+def test_expressions(text, expected):
+    assert evaluate(text, {}) == expected
+
+
+@pytest.mark.parametrize("text", ["", "1 +", "(1", "a[", "'open", "a b", "__import__('os')"])
+def test_an_unreadable_expression_is_refused(text):
+    with pytest.raises(component_sdk.SpecError, match="cannot read the expression"):
+        parse(text)
+
+
+@dsl.component
+def step():
+    pass
+
+
+@dsl.pipeline
+def pair():
+    step().after(step())
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"dependentTasks": ["ghost"]}, "task 'step' waits for 'ghost'"),
+        ({"dependentTasks": ["step"]}, "tasks wait for each other: step -> step"),
+        ({"componentRef": {"name": "ghost"}}, "its component 'ghost' is not in the spec"),
+        ({"triggerPolicy": {"condition": "1 =="}}, "unexpected end"),
+    ],
+)
+def test_a_wrong_graph_is_refused_before_anything_is_stored(root, change, message):
+    spec = json.loads(json.dumps(load_ir(pair).spec))
+    spec["root"]["dag"]["tasks"]["step"] |= change
+    with pytest.raises(component_sdk.SpecError, match=message):
+        execute(IR(spec), {}, Settings(root=root))
+    assert not root.exists()
+
+
+@pytest.mark.parametrize(
+    "options", [{"workers": 0}, {"containers": "docker"}, {"debug": True, "dask": "address"}]
+)
+def test_wrong_options_are_refused(root, options):
+    with pytest.raises(component_sdk.ArgumentError, match=next(iter(options))):
+        component_sdk.run(pair, root=root, **options)
+
+
+def test_a_long_chain_needs_no_deep_stack(root):
+    @dsl.pipeline
+    def chain():
+        task = step()
+        for _ in range(1500):
+            task = step().after(task)
+
+    assert [task.state for task in component_sdk.run(chain, root=root).tasks].count(
+        "cached"
+    ) == 1500
