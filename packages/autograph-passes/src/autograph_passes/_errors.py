@@ -1,0 +1,21 @@
+"""The package's exceptions and its warning."""
+
+
+class AutographError(Exception):
+    """The base of every exception that this package raises."""
+
+
+class ConversionError(AutographError):
+    """A function's source cannot be found or rewritten."""
+
+
+class StagingError(AutographError):
+    """Code under a traced test cannot become part of the graph."""
+
+
+class BackendError(AutographError):
+    """The installed framework lacks something that its back end relies on."""
+
+
+class AutographWarning(UserWarning):
+    """The conversion goes on, but with a weaker guarantee than usual."""

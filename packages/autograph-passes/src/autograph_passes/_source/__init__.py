@@ -1,0 +1,1 @@
+"""From a function to its syntax tree, and back. Knows nothing of the passes."""

@@ -1,0 +1,14 @@
+"""The protocol through which a framework stages control flow."""
+
+from autograph_passes.backends._protocol import (
+    UNSET,
+    Backend,
+    Body,
+    Branch,
+    Growth,
+    Recording,
+    Spec,
+)
+from autograph_passes.backends._registry import register
+
+__all__ = ["UNSET", "Backend", "Body", "Branch", "Growth", "Recording", "Spec", "register"]

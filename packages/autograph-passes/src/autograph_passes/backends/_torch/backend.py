@@ -1,0 +1,119 @@
+"""The torch back end: branches become `cond` and loops `while_loop`, or `If` and `Loop` in ONNX."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode, statically_known_true
+
+from autograph_passes.backends._protocol import Backend, Body, Branch, Growth, Recording, Spec
+from autograph_passes.backends._torch import branches, internals, loops, values
+from autograph_passes.backends._torch.indexing import TracedIndexing
+from autograph_passes.backends._torch.outlining import NodeRecording, leaked_value
+
+
+class TorchBackend(Backend):
+    name = "torch"
+    value_needed_errors = (GuardOnDataDependentSymNode,)
+    resizes = True
+
+    def is_tracing(self) -> bool:
+        return internals.is_tracing()
+
+    def is_traced(self, value: object) -> bool:
+        return issubclass(type(value), (torch.Tensor, *values.SYMBOLIC)) and internals.is_tracing()
+
+    def describe(self, value: object) -> Spec | None:
+        return values.describe(value)
+
+    def promote(self, first: Spec, second: Spec) -> Any:
+        return values.promote(first, second)
+
+    def convert(self, value: Any, kind: type) -> Any:
+        if isinstance(value, torch.Tensor):
+            if not values.same_size(value.numel(), 1):
+                raise RuntimeError(
+                    f"{kind.__name__}() of a tensor of shape {tuple(value.shape)} is ambiguous. "
+                    "Use .any() or .all(), or pick one element."
+                )
+            value = value.reshape(()) if value.ndim else value
+        elif kind is bool:
+            return _symbolic_truth(value if isinstance(value, torch.SymBool) else value != 0)
+        elif isinstance(value, torch.SymInt):
+            return value if kind is int else torch.sym_float(value)
+        elif kind is float and isinstance(value, torch.SymFloat):
+            return value
+        else:
+            value = values.to_tensor(value, values.describe(value) or values.FLAG)
+        spec = values.describe(kind())
+        assert spec is not None
+        return values.from_tensor(values.to_tensor(value, replace(spec, device=value.device)), spec)
+
+    def logical_not(self, test: Any) -> Any:
+        return torch.logical_not(test) if torch.is_tensor(test) else torch.sym_not(test)
+
+    def select(self, test: Any, first: Any, second: Any) -> Any:
+        one, other = values.describe(first), values.describe(second)
+        if one is None or other is None:
+            raise TypeError("a traced comparison can choose only between tensors and numbers")
+        spec = replace(other if one.scalar else one, dtype=values.promote(one, other))
+        return branches.select(test, first, second, spec)
+
+    def record_branch(self, test: Any, taken_if: bool) -> Recording:
+        return NodeRecording()
+
+    def cond(self, test: Any, then: Branch, otherwise: Branch, specs: Sequence[Spec]) -> list[Any]:
+        return branches.cond(test, [then, otherwise], specs)
+
+    def record_loop(self, specs: Sequence[Spec], initial: Sequence[Any], trips: Any) -> Recording:
+        return loops.LoopRecording(specs, initial, trips)
+
+    def loop(self, go: Any, body: Body) -> list[Any]:
+        assert isinstance(body.recording, loops.LoopRecording)
+        return body.recording.stage(go, body)
+
+    def same_size(self, first: Any, second: Any) -> bool:
+        return values.same_size(first, second)
+
+    def is_known_here(self, size: Any) -> bool:
+        return internals.is_tracked(size)
+
+    def growth(self, before: Any, after: Any) -> Growth | None:
+        return loops.growth(before, after)
+
+    def assume(self, test: Any) -> bool | None:
+        on_shapes = isinstance(test, torch.SymBool) and not internals.depends_on_data(test)
+        return bool(test) if on_shapes else None
+
+    def check(self, test: Any, message: str) -> bool:
+        if torch.onnx.is_in_onnx_export():
+            return False
+        internals.assert_true(
+            test if torch.is_tensor(test) else values.to_tensor(test, values.FLAG), message
+        )
+        return True
+
+    @contextlib.contextmanager
+    def converting(self) -> Iterator[None]:
+        with TracedIndexing():
+            yield
+        tracer = internals.tracer()
+        for node in tracer.graph.nodes if tracer else ():
+            if any(map(internals.is_erased, node.all_input_nodes)):
+                raise leaked_value()
+
+
+def _symbolic_truth(test: Any) -> Any:
+    """Plain if it is certain. Not from torch's guess that a dynamic size is neither 0 nor 1."""
+    if type(test) is bool:
+        return test
+    if internals.depends_on_data(test) or not internals.expression_of(test).free_symbols:
+        for outcome in (True, False):
+            if statically_known_true(test if outcome else torch.sym_not(test)):
+                return outcome
+    return test
+
+
+BACKEND = TorchBackend()

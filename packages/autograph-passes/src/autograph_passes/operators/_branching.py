@@ -1,0 +1,154 @@
+"""Stage a choice: run both ways from the same state, then merge what they changed."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from autograph_passes._state.contents import VALUE, access
+from autograph_passes._state.merging import Container, Kept, Leaf, Merger, Slot, Tree, build
+from autograph_passes._state.snapshot import Changes, differ
+from autograph_passes._state.specs import EXPRESSION_VALUE, Mismatch, join_branches, shape_mismatch
+from autograph_passes._state.variables import Variables, parameters_of
+from autograph_passes.backends import UNSET, Backend, Branch, Recording, Spec
+from autograph_passes.backends._registry import backend_of
+from autograph_passes.operators._regions import THREAD, Region, Site
+
+_EXPRESSION: Slot = (0, VALUE)
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    recording: Recording
+    changes: Changes
+    value: Any
+    dead: set[str]
+    leaves_loop: bool
+
+
+class Branching:
+    """Records the first way from its creation, the second from `switch`, and ends at `merge`."""
+
+    ways = "if the traced test holds", "if it does not"
+
+    def __init__(
+        self, site: Site, test: Any, variables: Variables, guards: str | None = None
+    ) -> None:
+        backend = backend_of(test)
+        assert backend is not None
+        self.site = site
+        self._backend: Backend = backend
+        self._test = test
+        self._variables = variables
+        # The flag of a jump, where the test is that it is not set. Each way knows its value.
+        self._guards = guards
+        self._snapshot = variables.snapshot(site.frame)
+        self._outcomes: list[_Outcome] = []
+        self._open(taken_if=True)
+
+    def _open(self, *, taken_if: bool) -> None:
+        recording = self._backend.record_branch(self._test, taken_if)
+        self._region = Region(self.site, self._backend, self._snapshot, recording, self)
+        self._region.siblings = [outcome.recording for outcome in self._outcomes]
+        if self._guards:
+            self._variables[self._guards] = not taken_if
+
+    def _close(self, value: Any) -> None:
+        dead, leaves_loop = self._variables.dead_by_jump(), self._variables.stopped() is True
+        changes = self._region.close()
+        self._outcomes.append(_Outcome(self._region.recording, changes, value, dead, leaves_loop))
+
+    def switch(self, value: Any = UNSET) -> None:
+        self._close(value)
+        self._open(taken_if=False)
+
+    def merge(self, value: Any = UNSET, also_dead: Iterable[str] = ()) -> Any:
+        """Stage the choice. For an expression, take its second value and return the merged one."""
+        if not self._outcomes:
+            self.switch()
+        self._close(value)
+        first, second = self._outcomes
+        merger = Merger(self._backend, self._snapshot, first.changes, second.changes)
+        dead = {*self._variables.dead, *also_dead}
+        try:
+            specs = self._merge_slots(merger, dead)
+            result: Tree = Kept(UNSET)
+            if value is not UNSET:
+                path = _EXPRESSION, EXPRESSION_VALUE
+                result = merger.merge(path, first.value, second.value, may_be_unset=False)
+                specs |= self._specs(merger, _EXPRESSION)
+        except Mismatch as mismatch:
+            self._region.discard()
+            raise self.site.refusal(mismatch.explain(*self.ways)) from None
+        merger.install(self._stage(merger.leaves, specs))
+        self._variables.unbind(dead)
+        merged = build(result)
+        for container in merger.containers:
+            self._watch_for_lost_aliases(container)
+        return merged
+
+    def _merge_slots(self, merger: Merger, dead: set[str]) -> dict[Leaf, Spec]:
+        variables, specs = self._variables, {}
+        for slot in merger.changed_slots():
+            name = variables.name_at(slot)
+            if name in dead or merger.is_out_of_reach(slot, parameters_of(self.site.frame)):
+                continue
+            values = merger.values(slot)
+            unread = [name in outcome.dead for outcome in self._outcomes]
+            first, second = (UNSET if skip else v for v, skip in zip(values, unread, strict=True))
+            optional = any(unread) or name in (variables.result, *variables.optional)
+            try:
+                merger.add(slot, first, second, may_be_unset=optional)
+                specs |= self._specs(merger, slot)
+            except Mismatch as mismatch:
+                dead.add(variables.give_up(merger, slot, mismatch))
+        return specs
+
+    def _specs(self, merger: Merger, slot: Slot) -> dict[Leaf, Spec]:
+        is_result = self._variables.name_at(slot) == self._variables.result
+        specs = {}
+        for leaf in reversed(merger.leaves):
+            if leaf.path[0] != slot:
+                break
+            first, second = map(self._backend.describe, (leaf.first, leaf.second))
+            first, second = first or second, second or first
+            assert first is not None and second is not None
+            if is_result and len(first.shape) != len(second.shape):
+                raise shape_mismatch(leaf.label, first, second)
+            resize = self._variables.in_loop and not is_result
+            specs[leaf] = join_branches(self._backend, leaf.label, first, second, resize=resize)
+        return specs
+
+    def _stage(self, leaves: list[Leaf], specs: dict[Leaf, Spec]) -> list[Any]:
+        # A flag that one way sets and the other does not is the test itself.
+        staged = [leaf for leaf in leaves if {type(leaf.first), type(leaf.second)} != {bool}]
+        first, second = self._outcomes
+        outputs = self._backend.cond(
+            self._test,
+            Branch(first.recording, [leaf.first for leaf in staged], first.leaves_loop),
+            Branch(second.recording, [leaf.second for leaf in staged], second.leaves_loop),
+            [specs[leaf] for leaf in staged],
+        )
+        merged = dict(zip(staged, outputs, strict=True))
+        for leaf in leaves:
+            if leaf not in merged:
+                merged[leaf] = self._test if leaf.first else self._backend.logical_not(self._test)
+        return [merged[leaf] for leaf in leaves]
+
+    def _watch_for_lost_aliases(self, container: Container) -> None:
+        """The merged container is a new object, so a later write would miss the original."""
+        parameters = parameters_of(self.site.frame)
+        shared = [each for each in container.replaces if self._snapshot.is_shared(each, parameters)]
+        found = access(container.built)
+        if not shared or found is None:
+            return
+        watched = [(each, found.read(each)) for each in (container.built, *shared)]
+        site = self.site
+
+        def check() -> None:
+            if any(differ(before, found.read(each)) for each, before in watched):
+                raise site.refusal(
+                    f"which object `{container.path[1]}` is depends on this traced test, and one "
+                    "of them is changed in place afterwards. Assign a copy here instead."
+                )
+
+        THREAD.final_checks.append(check)
