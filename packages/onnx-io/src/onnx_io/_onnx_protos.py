@@ -3,6 +3,7 @@
 from functools import partial
 
 from google.protobuf.message import DecodeError, EncodeError
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 from ._document import Document
 from ._errors import OnnxIOError, import_extra
@@ -25,11 +26,11 @@ def to_onnx(outline: Proto, document: Document) -> Proto:
     for place, proto, _ in tensors_in(model):
         tensor = Tensor(proto, document, place)
         if proto.data_location == EXTERNAL:
-            proto.raw_data = bytes(raw_data(tensor).view())
+            proto.raw_data = raw_data(tensor).read()
             proto.ClearField("external_data")
             proto.data_location = proto.DEFAULT
         elif span := document.cuts.get(proto.raw_data):
-            proto.raw_data = b"".join(span.chunks())
+            proto.raw_data = span.read()
         if document.cuts and any(len(getattr(proto, field)) for field in DATA_FIELDS[1:]):
             proto.CopyFrom(restored_proto(tensor))
     return model
@@ -42,7 +43,7 @@ def from_onnx(model: Proto, base_dir: StrPath | None) -> Document:
     if not model.HasField("graph"):
         raise OnnxIOError(f"{document.name}: the model is empty: it has no graph")
     try:
-        outline = copy_of(model)
+        outline = _light_copy(model, document.cuts)
         for original, copy in zip(tensors_in(model), tensors_in(outline), strict=True):
             _cut(original.proto, copy.proto, document.cuts)
         document.proto = CLASSES["ModelProto"].FromString(outline.SerializeToString())
@@ -53,17 +54,38 @@ def from_onnx(model: Proto, base_dir: StrPath | None) -> Document:
     return document
 
 
+def _light_copy(proto: Proto, cuts: Cuts) -> Proto:
+    """A copy that never holds the main graph's raw initializers, the bulk of most models."""
+    fields = {field.name: value for field, value in proto.ListFields()}
+    # Unknown fields and text that is not UTF-8 survive only protobuf's own copy.
+    if len(UnknownFieldSet(proto)):
+        return copy_of(proto)
+    if "graph" in fields:
+        fields["graph"] = _light_copy(proto.graph, cuts)
+    if "initializer" in fields:
+        fields["initializer"] = [_light_copy(tensor, cuts) for tensor in proto.initializer]
+    if (size := len(fields.get("raw_data", b""))) >= LARGE_RECORD_BYTES:
+        fields["raw_data"] = _marker(proto, "raw_data", size, cuts)
+    try:
+        return type(proto)(**fields)
+    except ValueError:
+        return copy_of(proto)
+
+
 def _cut(original: Proto, copy: Proto, cuts: Cuts) -> None:
     if copy.data_location == EXTERNAL and copy.raw_data:
         # As onnx's convert_model_to_external_data leaves it: the location is yet to be written.
         copy.ClearField("external_data")
     for field in DATA_FIELDS:
-        if len(getattr(original, field)) >= LARGE_RECORD_BYTES:
-            read = partial(_payload, original, field)
-            marker = cuts.mark(whole(MemorySource(len(read()), read)))
+        if len(getattr(copy, field)) >= LARGE_RECORD_BYTES:
+            marker = _marker(original, field, len(_payload(original, field)), cuts)
             tag = original.DESCRIPTOR.fields_by_name[field].number << 3 | DELIMITED
             copy.ClearField(field)
             copy.MergeFromString(encode_varint(tag) + encode_varint(len(marker)) + marker)
+
+
+def _marker(tensor: Proto, field: str, size: int, cuts: Cuts) -> bytes:
+    return cuts.mark(whole(MemorySource(size, partial(_payload, tensor, field))))
 
 
 def _payload(tensor: Proto, field: str) -> Buffer:

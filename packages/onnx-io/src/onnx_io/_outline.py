@@ -125,7 +125,9 @@ class Cuts:
         pieces = _rewrite(source, message, mark)
         if sum([piece.length for piece in pieces if isinstance(piece, Span)]) > MAX_MESSAGE_BYTES:
             raise PastLimit("its size is past the limit of 2 GiB, tensor data aside")
-        return b"".join([piece.read() if isinstance(piece, Span) else piece for piece in pieces])
+        return b"".join(
+            [source.peek(p.offset, p.length) if isinstance(p, Span) else p for p in pieces]
+        )
 
     def splice(self, outline: bytes, message: str) -> list[Span]:
         """A serialized outline with its data back in place."""

@@ -18,6 +18,7 @@ Buffer: TypeAlias = bytes | memoryview
 _CHUNK_BYTES = 1 << 20
 _KERNEL_COPY_BYTES = 1 << 26
 _MIN_MAPPED_BYTES = 1 << 14
+_MAX_READ_BYTES = 2**31 - 4096  # what one system call takes
 # O_NONBLOCK, or opening a named pipe would wait for a writer.
 _READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 
@@ -28,6 +29,10 @@ class Source(ABC):
     @abstractmethod
     def read(self, offset: int, length: int) -> bytes:
         """A copy of a range that lies inside the source."""
+
+    def peek(self, offset: int, length: int) -> bytes:
+        """Like `read`, for the many small reads straight after opening."""
+        return self.read(offset, length)
 
     @abstractmethod
     def view(self, offset: int, length: int) -> Buffer:
@@ -127,10 +132,13 @@ class FileSource(Source):
         self._close()
 
     def read(self, offset: int, length: int) -> bytes:
-        if self._held:
-            return self._read(self._descriptor, offset, length)
         with self._unchanged() as descriptor:
             return self._read(descriptor, offset, length)
+
+    def peek(self, offset: int, length: int) -> bytes:
+        if self._held:
+            return self._read(self._descriptor, offset, length)
+        return self.read(offset, length)
 
     def view(self, offset: int, length: int) -> Buffer:
         with self._unchanged() as descriptor:
@@ -195,11 +203,11 @@ class FileSource(Source):
         while length:
             try:
                 if hasattr(os, "pread"):
-                    part = os.pread(descriptor, min(length, 1 << 30), offset)
+                    part = os.pread(descriptor, min(length, _MAX_READ_BYTES), offset)
                 else:
                     with self._lock:
                         os.lseek(descriptor, offset, os.SEEK_SET)
-                        part = os.read(descriptor, min(length, 1 << 30))
+                        part = os.read(descriptor, min(length, _MAX_READ_BYTES))
             except OSError as error:
                 raise self._unreadable(error) from error
             if not part:

@@ -85,9 +85,9 @@ class Scanner:
             length = min(2 * len(self._data) + length, _MAX_READ_BYTES)
         remaining = self._source.size - position
         if length < remaining:
-            self._data = self._source.read(position, length)
+            self._data = self._source.peek(position, length)
         else:
-            self._data = self._source.read(position, remaining) + bytes(_MAX_HEADER_BYTES)
+            self._data = self._source.peek(position, remaining) + bytes(_MAX_HEADER_BYTES)
         # A header that begins before `_stop` lies whole in the window.
         self._start, self._stop = position, position + len(self._data) - _MAX_HEADER_BYTES
 

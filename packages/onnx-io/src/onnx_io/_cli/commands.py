@@ -30,7 +30,16 @@ app = typer.Typer(
 
 ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help="An ONNX file.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Atol = Annotated[float, typer.Option(min=0, help="The absolute difference that is allowed.")]
+
+
+def _tolerance(value: float) -> float:
+    if not value >= 0:  # NaN too, under which nothing would differ
+        raise typer.BadParameter("a tolerance is a number, 0 or more")
+    return value
+
+
+Atol = Annotated[float, typer.Option(callback=_tolerance, help="The absolute difference allowed.")]
+Rtol = Annotated[float, typer.Option(callback=_tolerance, help="The relative difference allowed.")]
 
 
 def _print_version(wanted: bool) -> None:
@@ -205,7 +214,7 @@ def verify(
         list[str] | None,
         typer.Argument(metavar="FOLDER...", help="By default, every test_data_set_* beside MODEL."),
     ] = None,
-    rtol: Annotated[float, typer.Option(min=0, help="The relative difference allowed.")] = 1e-3,
+    rtol: Rtol = 1e-3,
     atol: Atol = 1e-5,
     as_json: Json = False,
 ) -> None:

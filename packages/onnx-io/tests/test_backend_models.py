@@ -1,0 +1,92 @@
+"""Every model of ONNX's backend tests, with its test data."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnx
+from builders import assert_same, written
+from onnx import numpy_helper
+from onnx.backend.test import loader
+
+import onnx_io
+
+FORMS = {
+    "tensor_type": (onnx.TensorProto, numpy_helper.from_array, numpy_helper.to_array),
+    "sequence_type": (onnx.SequenceProto, numpy_helper.from_list, numpy_helper.to_list),
+    "optional_type": (onnx.OptionalProto, numpy_helper.from_optional, numpy_helper.to_optional),
+    "map_type": (onnx.MapProto, numpy_helper.from_dict, numpy_helper.to_dict),
+}
+
+
+def form_of(info):
+    return FORMS[info.type.WhichOneof("value")]
+
+
+def signature(proto):
+    initializers = {tensor.name for tensor in proto.graph.initializer}
+    inputs = [info for info in proto.graph.input if info.name not in initializers]
+    return {"input": inputs, "output": proto.graph.output}
+
+
+def read_by_onnx(folder, proto):
+    def read(path, info):
+        message, _, to_value = form_of(info)
+        return to_value(message.FromString(path.read_bytes()))
+
+    return [
+        {info.name: read(folder / f"{side}_{i}.pb", info) for i, info in enumerate(infos)}
+        for side, infos in signature(proto).items()
+    ]
+
+
+def check_model(data, scratch):
+    proto, model = onnx.load_from_string(data), onnx_io.load(data)
+    onnx_io.save(model, scratch / "m.onnx")
+    assert (scratch / "m.onnx").read_bytes() == data
+    assert model.to_proto().SerializeToString() == proto.SerializeToString()
+    assert [list(node.attributes) for node in model.nodes] == [
+        [attribute.name for attribute in node.attribute] for node in proto.graph.node
+    ]
+    for tensor in proto.graph.initializer:
+        assert_same(model.initializers[tensor.name].numpy(), numpy_helper.to_array(tensor))
+    # An edit sends the model through our own schema and serializer.
+    model.metadata["k"] = "v"
+    onnx_io.save(model, scratch / "m.onnx")
+    proto.metadata_props.add(key="k", value="v")
+    assert (scratch / "m.onnx").read_bytes() == proto.SerializeToString()
+    return model, proto
+
+
+def check_test_data(folder, model, proto, scratch):
+    expected = read_by_onnx(folder, proto)
+    data = onnx_io.load_test_data(folder, model)
+    assert_same([data.inputs, data.outputs], expected)
+    onnx_io.save_test_data(scratch / "ours", model, data.inputs, data.outputs)
+    assert_same(read_by_onnx(scratch / "ours", proto), expected)
+
+
+def test_the_models_that_onnx_ships(tmp_path):
+    paths = sorted(Path(loader.DATA_DIR).rglob("*.onnx"))
+    assert len(paths) >= 32
+    for path in paths:
+        model, proto = check_model(path.read_bytes(), tmp_path)
+        for folder in path.parent.glob("test_data_set_*"):
+            check_test_data(folder, model, proto, tmp_path)
+
+
+def test_the_node_models_that_onnx_builds(tmp_path):
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        cases = loader.load_model_tests(kind="node")
+    assert len(cases) > 1000
+    # Older releases of onnx ship these as files, which the test above reads.
+    for case in (case for case in cases if case.model):
+        model, proto = check_model(case.model.SerializeToString(), tmp_path)
+        for index, data_set in enumerate(case.data_sets):
+            folder = tmp_path / f"{case.name}_{index}"
+            for (side, infos), values in zip(signature(proto).items(), data_set, strict=True):
+                for number, (info, value) in enumerate(zip(infos, values, strict=True)):
+                    stored = value if hasattr(value, "DESCRIPTOR") else form_of(info)[1](value)
+                    written(stored, folder / f"{side}_{number}.pb")
+            check_test_data(folder, model, proto, tmp_path)

@@ -1,0 +1,178 @@
+"""What a save does to the files that were there before it."""
+
+import itertools
+import os
+import shutil
+import stat
+import subprocess
+import sys
+from pathlib import Path
+
+import onnx
+import pytest
+from builders import (
+    arrays_of,
+    assert_same,
+    contents_of,
+    names_in,
+    onnx_arrays,
+    sum_model,
+    written,
+    written_external,
+)
+from interrupted_save import LAYOUTS, fail_at_step
+
+import onnx_io
+from onnx_io import OnnxIOError
+
+OLD, NEW = sum_model(seed=0, count=100_000), sum_model(seed=10, count=100_000)
+CHANGES = list(itertools.product(LAYOUTS, repeat=2))
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX")
+
+
+def assert_holds(path, proto):
+    assert_same(onnx_arrays(onnx.load(path)), onnx_arrays(proto))
+
+
+@pytest.mark.parametrize(("before", "after"), CHANGES)
+def test_models_and_arrays_taken_earlier_stay_right(before, after, tmp_path):
+    path = tmp_path / "m.onnx"
+    onnx_io.save(OLD, path, **LAYOUTS[before])
+    unread, arrays = onnx_io.load(path), arrays_of(onnx_io.load(path))
+    for _ in range(3):
+        onnx_io.save(NEW, path, **LAYOUTS[after])
+    used = {tensor.location for tensor in onnx_io.load(path).tensors().values()} - {None}
+    assert names_in(tmp_path) == sorted({"m.onnx", *used})
+    assert_holds(path, NEW)
+    assert_same([arrays, arrays_of(unread)], [onnx_arrays(OLD)] * 2)
+    onnx_io.save(unread, path)
+    assert_holds(path, OLD)
+
+
+@pytest.mark.parametrize("error", [OSError(28, "No space left on device"), KeyboardInterrupt()])
+@pytest.mark.parametrize(("before", "after"), CHANGES)
+def test_a_save_that_fails_at_any_step_changes_nothing(before, after, error, tmp_path):
+    path = tmp_path / "m.onnx"
+    onnx_io.save(OLD, path, **LAYOUTS[before])
+    for leftover in ("m.onnx.data", "m.onnx.1.data"):
+        if not (tmp_path / leftover).exists():
+            (tmp_path / leftover).write_bytes(b"left by an earlier model")
+    contents = contents_of(tmp_path)
+
+    def fail():
+        raise error
+
+    for step in itertools.count():
+        try:
+            with fail_at_step(step, fail, ("replace", "fsync")) as progress:
+                onnx_io.save(NEW, path, progress=progress, **LAYOUTS[after])
+            break
+        except (OnnxIOError, KeyboardInterrupt):
+            assert contents_of(tmp_path) == contents
+    assert step > 3
+    assert_holds(path, NEW)
+
+
+@posix_only
+def test_a_save_that_is_killed_at_any_step_leaves_the_old_model_or_the_new(tmp_path):
+    sources = written(OLD, tmp_path / "old.onnx"), written(NEW, tmp_path / "new.onnx")
+    script = Path(__file__).with_name("interrupted_save.py")
+    subprocess.run([sys.executable, script, *sources, tmp_path], check=True)
+    old, new = ([t.raw_data for t in proto.graph.initializer] for proto in (OLD, NEW))
+    for before, after in CHANGES:
+        outcomes = []
+        for folder in sorted(tmp_path.glob(f"{before}-{after}-*")):
+            found = [t.raw_data for t in onnx.load(folder / "m.onnx").graph.initializer]
+            outcomes.append("old" if found == old else "new" if found == new else "mixed")
+            shutil.rmtree(folder)
+        assert [outcome for outcome, _ in itertools.groupby(outcomes)] == ["old", "new"]
+        assert len(outcomes) > 5
+
+
+def test_editing_metadata_in_place_leaves_the_data_alone(tmp_path):
+    path = written_external(OLD, tmp_path / "m.onnx")
+    data = (tmp_path / "m.onnx.data").stat()
+    model = onnx_io.load(path)
+    for value in "ab":
+        model.metadata["k"] = value
+        onnx_io.save(model, path)
+    assert os.path.samestat((tmp_path / "m.onnx.data").stat(), data)
+    assert onnx_io.load(path).metadata == {"k": "b"}
+    assert_holds(path, OLD)
+
+
+def test_a_copy_in_the_same_folder_gets_data_of_its_own(tmp_path):
+    onnx_io.save(onnx_io.load(written_external(OLD, tmp_path / "a.onnx")), tmp_path / "b.onnx")
+    assert names_in(tmp_path) == ["a.onnx", "a.onnx.data", "b.onnx", "b.onnx.data"]
+
+
+def test_only_superseded_data_named_after_the_model_is_removed(tmp_path):
+    path = written_external(OLD, tmp_path / "m.onnx", "shared.bin")
+    bystanders = ["m.onnx.7.data", "m.onnx.data.bak", "mm.onnx.data"]
+    for name in bystanders:
+        (tmp_path / name).write_bytes(b"mine")
+    onnx_io.save(NEW, path, external_data=True)
+    onnx_io.save(NEW, path)
+    assert names_in(tmp_path) == ["m.onnx", *bystanders, "shared.bin"]
+
+
+@pytest.mark.parametrize("keep", [shutil.copy, shutil.move])
+@pytest.mark.parametrize("name", ["backup.onnx", "m.onnx.bak"])
+def test_data_that_another_model_uses_is_kept(keep, name, tmp_path):
+    path = written_external(OLD, tmp_path / "m.onnx")
+    keep(path, tmp_path / name)
+    onnx_io.save(NEW, path, external_data=True)
+    assert_holds(path, NEW)
+    assert_same(arrays_of(onnx_io.load(tmp_path / name)), onnx_arrays(OLD))
+
+
+@pytest.mark.parametrize("link", [os.symlink, os.link])
+def test_a_save_never_writes_through_a_link_or_appends(link, tmp_path):
+    (tmp_path / "other").write_bytes(b"precious")
+    for name in ("m.onnx", "m.onnx.data"):
+        link(tmp_path / "other", tmp_path / name)
+    onnx_io.save(NEW, tmp_path / "m.onnx", external_data=True)
+    assert (tmp_path / "other").read_bytes() == b"precious"
+    assert names_in(tmp_path) == ["m.onnx", "m.onnx.data", "other"]
+    assert (tmp_path / "m.onnx.data").read_bytes().startswith(NEW.graph.initializer[0].raw_data)
+
+
+@posix_only
+def test_modes_follow_the_umask_and_then_the_old_files(tmp_path):
+    def modes():
+        return [stat.S_IMODE(path.stat().st_mode) for path in sorted(tmp_path.iterdir())]
+
+    umask = os.umask(0o027)
+    try:
+        onnx_io.save(OLD, tmp_path / "m.onnx", external_data=True)
+        assert modes() == [0o640, 0o640]
+        (tmp_path / "m.onnx").chmod(0o666)
+        (tmp_path / "m.onnx.data").chmod(0o604)
+        onnx_io.save(NEW, tmp_path / "m.onnx", external_data=True)
+        assert modes() == [0o666, 0o604]
+    finally:
+        os.umask(umask)
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("", "folder"),
+        ("absent/m.onnx", "unwritable.*missing"),
+        ("file/m.onnx", "unwritable.*not a folder"),
+        ("n" * 300, "unwritable"),
+    ],
+)
+def test_unwritable_paths(name, words, tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(OnnxIOError, match=words):
+        onnx_io.save(NEW, tmp_path / name, external_data=True)
+    assert names_in(tmp_path) == ["file"]
+
+
+def test_a_read_only_file_is_not_replaced(tmp_path, monkeypatch):
+    path = written(OLD, tmp_path / "m.onnx")
+    monkeypatch.setattr(os, "access", lambda path, mode: False)  # root may write anything
+    with pytest.raises(OnnxIOError, match=r"unwritable.*read-only"):
+        onnx_io.save(NEW, path)
+    assert_holds(path, OLD)
