@@ -318,6 +318,22 @@ def test_equal_looking_values_settings_and_metadata_are_told_apart(go):
         assert shown(*case) == "{} {} {}".format(*case)
 
 
+def test_equal_tasks_all_run_at_first_and_then_each_gets_its_own_result(go):
+    @dsl.component
+    def draw() -> str:
+        return os.urandom(8).hex()
+
+    @dsl.pipeline
+    def flow() -> list[str]:
+        with dsl.ParallelFor([1, 2, 3], parallelism=1):
+            task = draw()
+        return dsl.Collected(task.output)
+
+    first, second = go(flow), go(flow)
+    assert len(set(first.outputs["Output"])) == 3
+    assert (second.outputs, ran(second)) == (first.outputs, [])
+
+
 def test_a_task_can_turn_caching_off(go):
     @dsl.pipeline
     def flow():

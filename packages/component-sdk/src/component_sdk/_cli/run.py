@@ -6,13 +6,13 @@ import enum
 import json
 import sys
 from collections import Counter
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from component_sdk._cli.arguments import read_arguments
 from component_sdk._cli.common import AsJson, Root, print_columns, print_json
+from component_sdk._cli.targets import ArgumentsFile, Pairs, Target, load_target
 from component_sdk._errors import RunFailed
 from component_sdk._ir import load_ir
 from component_sdk._runner.records import Run
@@ -20,7 +20,6 @@ from component_sdk._runner.session import execute
 from component_sdk._runner.settings import Settings
 from component_sdk._runner.store import resolve_root
 from component_sdk._runner.wording import duration, tally
-from component_sdk._targets import find_target
 
 _TASKS_LISTED = 40
 _INTERRUPTED = 130
@@ -33,16 +32,9 @@ class Containers(enum.Enum):
 
 
 def run_command(
-    target: Annotated[
-        str, typer.Argument(help="FILE.py[:NAME], MODULE:NAME or a compiled FILE.yaml.")
-    ],
-    pairs: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[NAME=VALUE]...", help="Arguments; lists and dicts as JSON."),
-    ] = None,
-    arguments: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A JSON or YAML file of arguments.")
-    ] = None,
+    target: Target,
+    pairs: Pairs = None,
+    arguments: ArgumentsFile = None,
     root: Root = None,
     cache: Annotated[bool, typer.Option(help="Serve earlier results that still hold.")] = True,
     workers: Annotated[
@@ -83,9 +75,7 @@ def run_command(
         debug=debug,
         dry_run=dry_run,
     )
-    # What the user's file prints as it is imported is no part of the result.
-    with contextlib.redirect_stdout(sys.stderr):
-        ir = load_ir(find_target(target))
+    ir = load_ir(load_target(target))
     values = read_arguments(ir.spec, pairs or [], arguments)
     show = _print_as_json if as_json else _print_summary
     try:

@@ -125,7 +125,11 @@ def _task(number: int, task: StoredTask, start: float, span: float, log_bytes: i
         tag("span", duration(record.seconds), class_="time"),
         tag("span", bar, class_="timeline"),
     )
-    notes = [f"Why: {record.reason}." if record.reason else ""]
+    notes = (
+        [f"{'Run' if record.attempts else 'Not run'} because {record.reason}."]
+        if record.reason
+        else []
+    )
     notes.append(f"{record.attempts} attempts." if record.attempts > 1 else "")
     log = read_log(record, _LOG_BYTES if record.error else log_bytes)
     body = tag(

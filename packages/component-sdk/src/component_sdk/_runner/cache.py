@@ -7,7 +7,9 @@ modules that it imported, is stored with the result as conditions to check at ea
 import dataclasses
 import json
 import os
+import sqlite3
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from component_sdk._runner import modules
@@ -18,6 +20,7 @@ from component_sdk._runner.values import Artifact, Values
 
 # A file's times may be this coarse, so a stamp says nothing of a file changed more recently.
 _CLOCK_GRAIN_NS = 2_000_000_000
+_MOST_CANDIDATES = 100
 
 
 @dataclass(frozen=True)
@@ -56,12 +59,13 @@ class Cache:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._fingerprints: dict[tuple[str, ...], str] = {}
+        # Results made during the run are not served in it, so what runs never depends on timing.
+        self._last_result = store.read("SELECT coalesce(max(rowid), 0) FROM results")[0][0]
 
     def find(self, recipe: Recipe) -> Hit | str:
-        """The newest result that holds, or the reason why there is none."""
+        """A result that holds, or the reason why there is none."""
         reasons = []
-        query = "SELECT folder, conditions, outputs FROM results WHERE key = ? ORDER BY rowid DESC"
-        for folder, conditions, stored in self._store.read(query, recipe.key):
+        for folder, conditions, stored in self._candidates(recipe):
             reason = self._broken_condition(json.loads(conditions), recipe)
             found = reason or self._intact(self._store.decode(json.loads(stored)))
             if isinstance(found, Values):
@@ -94,6 +98,15 @@ class Cache:
         if settled:
             self._store.write("INSERT OR REPLACE INTO digests VALUES (?, ?, ?)", path, mark, digest)
         return digest, mark
+
+    def _candidates(self, recipe: Recipe) -> Iterator[sqlite3.Row]:
+        """Newest first, and the task's own before those of equal tasks, which may be random."""
+        for whose in ("task = ?", "task != ?"):
+            yield from self._store.read(
+                "SELECT folder, conditions, outputs FROM results "
+                f"WHERE key = ? AND {whose} AND rowid <= ? ORDER BY rowid DESC LIMIT ?",
+                *(recipe.key, recipe.task, self._last_result, _MOST_CANDIDATES),
+            )
 
     def _places_named(self, outputs: str, inputs: Values) -> list[str]:
         """A result that spells out a path holds only while that path is the right one."""

@@ -120,7 +120,7 @@ class DaskEngine:
             import os
 
             installed = importlib.util.find_spec("component_sdk")
-            version = installed and importlib.import_module("component_sdk").__version__
+            version = importlib.import_module("component_sdk").__version__ if installed else None
             return os.path.exists(marker), version
 
         if not self._client.nthreads():
@@ -178,7 +178,9 @@ class DaskEngine:
 
 def _connect(cluster: Any) -> Any:
     try:
-        return distributed.Client(cluster, timeout=_CONNECT_SECONDS, set_as_default=False)
+        return distributed.Client(  # type: ignore[no-untyped-call]
+            cluster, timeout=_CONNECT_SECONDS, set_as_default=False
+        )
     except (OSError, ValueError, TypeError) as error:
         raise ClusterError(f"cannot reach the Dask scheduler at {cluster}: {error}") from None
 

@@ -71,7 +71,6 @@ class Node:
             "path": self.path,
             "after": self.after,
             "condition": self.condition,
-            "loop": self.iterator is not None,
             "children": None if self.executor else [c.outline() for c in self.children.values()],
         }
 

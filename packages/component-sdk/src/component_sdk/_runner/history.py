@@ -9,7 +9,7 @@ from pathlib import Path
 from component_sdk._runner import locks
 from component_sdk._runner.jobs import log_of
 from component_sdk._runner.journal import LIVE_LOCK, mark_interrupted
-from component_sdk._runner.records import Failure, Run, TaskRecord
+from component_sdk._runner.records import Failure, Run, TaskRecord, TaskState
 from component_sdk._runner.store import RUNS, Store, StoreError
 from component_sdk._runner.values import Json, Values
 
@@ -48,8 +48,8 @@ def list_runs(store: Store) -> list[Run]:
     return runs
 
 
-def count_states(store: Store, run: Run) -> dict[str, int]:
-    counts: dict[str, int] = {}
+def count_states(store: Store, run: Run) -> dict[TaskState, int]:
+    counts: dict[TaskState, int] = {}
     for state, count in store.read(
         "SELECT state, count(*) FROM tasks WHERE run = ? GROUP BY 1", run.id
     ):

@@ -4,9 +4,9 @@ import time
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from component_sdk._command import Program
 from component_sdk._runner.records import Failure
 from component_sdk._runner.values import Json, Values
+from component_sdk._runtime.program import Program
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ class Planner:
         self._ir, self._settings, self._terminal_width = ir, settings, terminal_width
         self._executors: dict[Node, _Executor] = {}
         self._working_folder = os.getcwd()
-        beside_file = [ir.folder, self._working_folder] if ir.folder else []
+        beside_file = [str(ir.folder), self._working_folder] if ir.folder else []
         self._search_path = [os.path.abspath(entry) for entry in (*beside_file, *sys.path)]
 
     def plan(self, node: Node, name: str, wired: Values, names: Json) -> tuple[Job, Recipe]:
@@ -101,7 +101,7 @@ class Planner:
         assert node.executor is not None
         label, container = node.component["executorLabel"], node.executor["container"]
         origin = self._ir.origins.get(label)
-        code, requirements, identity = self._read_code(container, origin and origin.file)
+        code, requirements, identity = self._read_code(container, origin.file if origin else None)
         digest = digest_of(
             [
                 identity,

@@ -130,8 +130,6 @@ class TaskRunner:
                 self._keep(task, outcome)
             else:
                 self._retry_or_fail(task, outcome.failure)
-        # The results are safe from a kill, and the next tasks can find them.
-        self._journal.flush()
 
     def _why_uncached(self, node: Node) -> str:
         if node.is_exit_task:

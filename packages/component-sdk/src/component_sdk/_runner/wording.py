@@ -21,7 +21,7 @@ def moment(timestamp: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(timestamp))
 
 
-def tally(counts: Mapping[str, int]) -> str:
+def tally(counts: Mapping[TaskState, int]) -> str:
     return (
         ", ".join(f"{counts[s]:,} {s}" for s in get_args(TaskState) if counts.get(s)) or "no tasks"
     )
