@@ -99,7 +99,7 @@ class ItemChannel(Channel):
             raise AttributeError(key)
         return self[key]
 
-    def __getitem__(self, key: Any) -> Any:  # type: ignore[override]
+    def __getitem__(self, key: Any) -> Any:
         item = self._source
         if not isinstance(key, str) or not re.fullmatch(r"[\w-]+", key, re.ASCII):
             raise mistake(f"a loop item's field is named by letters, digits, _ and -, not {key!r}")

@@ -14,7 +14,7 @@ from component_sdk._runtime.values import WrongType, to_json
 _NUMBERS = {INTEGER, DOUBLE}
 
 
-def checked(condition: Any) -> Comparison:
+def checked(condition: object) -> Comparison:
     """A comparison that CEL can make. A loop's untyped item takes the other side's type."""
     if isinstance(condition, Channel) and _may_be_boolean(condition._source.type):
         condition = Comparison(condition._source, "==", True)

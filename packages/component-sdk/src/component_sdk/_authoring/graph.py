@@ -22,6 +22,14 @@ class Node:
         self.place = caller()
         self.parent: Group | None = None
 
+    def reads(self) -> list[Source]:
+        """The run-time values that the node itself needs."""
+        return []
+
+    def nodes(self) -> Iterator[Node]:
+        """The node, and all that it holds."""
+        yield self
+
     def ancestors(self) -> Iterator[Group]:
         """The groups around the node, innermost first."""
         group = self.parent
@@ -43,11 +51,13 @@ class Group(Node):
         node.parent = self
         self.children.append(node)
 
-    def walk(self) -> Iterator[Group]:
+    def nodes(self) -> Iterator[Node]:
         yield self
         for child in self.children:
-            if isinstance(child, Group):
-                yield from child.walk()
+            yield from child.nodes()
+
+    def walk(self) -> Iterator[Group]:
+        return (node for node in self.nodes() if isinstance(node, Group))
 
 
 @dataclass(eq=False)

@@ -15,6 +15,7 @@ from component_sdk._authoring.graph import (
     Group,
     Item,
     ItemField,
+    Node,
     Source,
     active_draft,
 )
@@ -53,7 +54,10 @@ class _Block(Group):
 class Branches(Group):
     """Holds an If with its Elif and Else."""
 
-    choices = 0
+    def __init__(self) -> None:
+        super().__init__()
+        self.choices = 0
+        self.between: list[Node] = []  # the tasks that were written between its branches
 
 
 class Branch(_Block):
@@ -68,6 +72,10 @@ class Branch(_Block):
 
     def comparisons(self) -> list[Comparison]:
         return self.earlier if self.condition is None else [*self.earlier, self.condition]
+
+    def reads(self) -> list[Source]:
+        sides = (side for c in self.comparisons() for side in (c.left, c.right))
+        return [side for side in sides if isinstance(side, Source)]
 
     def cel(self) -> str:
         return " && ".join(
@@ -89,6 +97,8 @@ class Branch(_Block):
         if first is None:
             return self._outer
         if isinstance(first.parent, Branches):
+            siblings = self._outer.children
+            first.parent.between = siblings[siblings.index(first.parent) + 1 :]
             return first.parent
         branches = Branches()
         branches.name = first.name.replace("condition", "condition-branches")
@@ -141,6 +151,9 @@ class ParallelFor(_Block):
             self._of_source(items._source) if isinstance(items, Channel) else self._of(items)
         )
 
+    def reads(self) -> list[Source]:
+        return [self.item.items] if isinstance(self.item.items, Source) else []
+
     def _of_source(self, source: Source) -> Item:
         kind = source.type
         if kind.known and not kind.is_list and kind.name != LIST:
@@ -179,7 +192,7 @@ class ExitHandler(_Block):
         if not isinstance(exit_task, PipelineTask):
             raise mistake(f"the exit task must be a task (a component, called), not {exit_task!r}")
         node = self.exit_node = exit_task._node
-        if node.after or any(source.producer for source in node.sources()):
+        if node.after or any(source.producer for source in node.reads()):
             raise mistake(f"the exit task {node.name!r} cannot depend on other tasks")
         if node.exit_of is not None:
             raise mistake(f"{node.name!r} is already the exit task of another dsl.ExitHandler")

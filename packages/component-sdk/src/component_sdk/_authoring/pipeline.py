@@ -10,8 +10,8 @@ from component_sdk._authoring.component import BaseComponent
 from component_sdk._authoring.config import PipelineConfig
 from component_sdk._authoring.graph import ACTIVE, Draft, Source
 from component_sdk._authoring.interface import Signature
-from component_sdk._authoring.task import PipelineTask
-from component_sdk._compile.wiring import tasks_in, wire
+from component_sdk._authoring.task import PipelineTask, TaskNode
+from component_sdk._compile.wiring import wire
 from component_sdk._ir import IR
 from component_sdk._runtime.signature import SINGLE_OUTPUT
 
@@ -79,7 +79,7 @@ class Pipeline(BaseComponent):
         return {name: channel._source for name, channel in result.items()}
 
     def _calls(self) -> set[BaseComponent]:
-        return {task.component for task in tasks_in(self._wiring.root)}
+        return {n.component for n in self._wiring.root.nodes() if isinstance(n, TaskNode)}
 
     def _compile(self) -> IR:
         from component_sdk._compile.spec import compile_pipeline

@@ -43,11 +43,15 @@ class TaskNode(Node):
         self.environment: dict[str, str] = {}
         self.image: Template | None = None
         self.resources: dict[str, Template] = {}
-        self.kubernetes: dict[str, Any] | None = None
+        self.platforms: dict[str, Any] = {}
         self.platform_sources: list[Source] = []
 
+    def reads(self) -> list[Source]:
+        sizes = (source for amount in self.resources.values() for source in amount.sources)
+        return [*self.sources(), *sizes]
+
     def sources(self) -> Iterator[Source]:
-        """The run-time values that the task waits for."""
+        """What it reads, apart from the amounts of its resources."""
         for argument in self.arguments.values():
             yield from argument.sources if isinstance(argument, Template) else [argument]
         yield from self.image.sources if self.image else ()
@@ -91,6 +95,11 @@ class PipelineTask:
     def dependent_tasks(self) -> list[str]:
         """The names that were given to `after`."""
         return [node.name for node in self._node.after]
+
+    @property
+    def platform_config(self) -> dict[str, Any]:
+        """The task's settings for each platform; `kubernetes` fills in its own."""
+        return self._container("a platform's setting").platforms
 
     @property
     def _node(self) -> TaskNode:

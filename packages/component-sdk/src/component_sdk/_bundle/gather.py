@@ -27,7 +27,8 @@ _UNSET = object()
 _MODULE_NAMES = frozenset({"__name__", "__file__", "__doc__", "__package__", "__class__"})
 _LIVE = (io.IOBase, types.GeneratorType, types.CoroutineType)
 _LIVE_MODULES = ("socket", "subprocess", "sqlite3")
-_IMPORTS, _CONSTANTS = -2, -1  # these come before the definitions of any scope
+# Definitions run in the order of their scopes' depths, with these before and after.
+_IMPORTS, _CONSTANTS, _LAST = -2, -1, sys.maxsize
 
 
 class Piece(NamedTuple):
@@ -75,7 +76,7 @@ class _Gatherer:
         self.main = main
         flags = main.function.__code__.co_flags
         self.postponed = bool(flags & __future__.annotations.compiler_flag)
-        self.pieces: dict[tuple[int, int, int, str], Piece] = {}  # by the order that they run in
+        self.pieces: dict[tuple[int | str, ...], Piece] = {}  # by the order that they run in
         self.carried: dict[str, Any] = {}
         self.statements: set[ast.stmt] = set()
         self.undefined: dict[str, str] = {}
@@ -138,12 +139,8 @@ class _Gatherer:
     def _add(self, text: str, site: _Site, line: int, rank: int, column: int = 0) -> None:
         own = site.file.path == self.main.path
         file = "" if own else os.path.basename(site.file.path)
-        if not own and rank >= 0 and site.namespace is self.main.function.__globals__:
-            # An earlier cell of a notebook: what it needs was added after it, and runs before.
-            order = (_CONSTANTS, sys.maxsize - len(self.pieces), 0, text)
-        else:
-            order = (rank, 0 if rank < 0 else line, column, text)
-        self.pieces[order] = Piece(text, line, file)
+        position = (0, 0) if rank < 0 else (source.cell_number(site.file.path) or 0, line)
+        self.pieces[rank, *position, column, text] = Piece(text, line, file)
 
     def _need(self, name: str, user: _Site) -> bool:
         """Carry whatever defines the name; false if nothing does."""
@@ -151,6 +148,9 @@ class _Gatherer:
             return True
         site = replace(user, scope=user.scope.owner(name))
         value = site.value(name)
+        unbound = value is not _UNSET and name not in site.scope.bindings
+        if unbound and (cell := source.cell_binding(name, site.file)):
+            site = replace(site, file=cell, scope=cell.module)
         bindings = site.scope.bindings.get(name, [])
         if name in self.carried:
             self._check_same(name, value, site)
@@ -168,14 +168,14 @@ class _Gatherer:
         known = self.carried[name]
         if value is _UNSET or known is _UNSET or _function_in(value) is _function_in(known):
             if _is_component(value):
-                self._add_python_func(name, site, sys.maxsize)
+                self._add_python_func(name, site)
             return
         code = constants.plain_literal(value)
         if code is None or code != constants.plain_literal(known):
             self.fail(name, "the name means two different things to its functions; rename one")
 
-    def _add_python_func(self, name: str, site: _Site, rank: int) -> None:
-        self._add(f"{name}.python_func = {name}", site, 1, rank)
+    def _add_python_func(self, name: str, site: _Site) -> None:
+        self._add(f"{name}.python_func = {name}", site, 1, _LAST)
 
     def _add_imports(self, name: str, statements: list[ast.stmt], site: _Site) -> None:
         package = site.namespace.get("__package__") or ""
@@ -197,13 +197,14 @@ class _Gatherer:
         if bindings and not any(node in syntax.walk_scope(b) for b in bindings):
             return False  # an assignment made it, as in `double = multiplier(2)`
         if node.name != name:
-            self._check_same(node.name, value, site) if node.name in self.carried else None
+            if node.name in self.carried:
+                self._check_same(node.name, value, site)
             self.carried[node.name] = value
             self._add(f"{name} = {node.name}", site, node.lineno + 1, home.scope.depth, -1)
         is_component = _is_component(value)
         self._add_statement(node, home, after_line=node.lineno if is_component else 0)
         if is_component:
-            self._add_python_func(name, site, sys.maxsize)
+            self._add_python_func(name, site)
         elif bindings and bindings[-1].lineno > node.lineno:  # `f = cache(f)`
             for statement in (b for b in bindings if b.lineno > node.lineno):
                 self._add_statement(statement, site)
@@ -226,19 +227,19 @@ class _Gatherer:
             return self._locate(function, lines, closure(function))
         if not isinstance(value, type) or value.__module__ != site.namespace.get("__name__"):
             return None
-        for file in (site.file, *source.cells()):
-            classes = {
-                node: scope
-                for node, scope in file.definitions.values()
-                if isinstance(node, ast.ClassDef) and node.name == value.__name__
-                if scope is site.scope or (scope.parent is None and "." not in value.__qualname__)
-            }
-            if classes:
-                node, scope = classes.popitem()
-                # One of several in an `if` or `try` goes with that whole statement instead.
-                plain = node in scope.statements or not classes
-                return (node, replace(site, file=file, scope=scope)) if plain else None
-        return None
+        classes = {
+            node: scope
+            for node, scope in site.file.definitions.values()
+            if isinstance(node, ast.ClassDef) and node.name == value.__name__
+            if scope is site.scope or (scope.parent is None and "." not in value.__qualname__)
+        }
+        if not classes:
+            return None
+        node, scope = classes.popitem()
+        # One of several in an `if` or `try` goes with that whole statement instead.
+        return (
+            (node, replace(site, scope=scope)) if node in scope.statements or not classes else None
+        )
 
     def _add_variable(self, name: str, value: Any, bindings: list[ast.stmt], site: _Site) -> None:
         kind = type(value)

@@ -1,10 +1,10 @@
 """A user's source file: its scopes, and the statements in them that make each name."""
 
 import ast
+import contextlib
 import functools
 import linecache
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import Any
 
 from component_sdk._bundle import syntax
@@ -132,11 +132,22 @@ def parse(path: str, text: str) -> SourceFile:
     return SourceFile(path, text)
 
 
-def cells() -> Iterator[SourceFile]:
-    """The sources that exist only in memory, as a notebook's cells do; the latest first."""
-    for path, entry in reversed(list(linecache.cache.items())):
-        if len(entry) == 4 and entry[1] is None:
-            try:
-                yield parse(path, "".join(entry[2]))
-            except SyntaxError:
-                continue
+def cell_number(path: str) -> int | None:
+    """Where a source that exists only in memory, as a notebook's cell does, came in turn."""
+    cells = _cells()
+    return cells.index(path) if path in cells else None
+
+
+def cell_binding(name: str, near: SourceFile) -> SourceFile | None:
+    """If `near` is a notebook's cell, the latest cell that binds the name."""
+    cells = _cells()
+    for path in reversed(cells) if near.path in cells else ():
+        with contextlib.suppress(SyntaxError):
+            cell = parse(path, "".join(linecache.getlines(path)))
+            if name in cell.module.bindings:
+                return cell
+    return None
+
+
+def _cells() -> list[str]:
+    return [path for path, entry in linecache.cache.items() if entry[1:2] == (None,)]

@@ -179,9 +179,9 @@ class _Builder:
         self.executors[label] = spec
         if origin:
             self.origins[label] = origin
-        if task.kubernetes is not None:
-            settings = tasks.platform_settings(task.kubernetes, task, self.wiring)
-            self.platforms.setdefault("kubernetes", {})[label] = settings
+        for platform, given in task.platforms.items():
+            settings = tasks.platform_settings(given, task, self.wiring)
+            self.platforms.setdefault(platform, {})[label] = settings
         return {**definitions, "executorLabel": label}
 
     def _merge(self, inner: IR) -> dict[str, Any]:

@@ -146,7 +146,7 @@ def _check_passthroughs(task: TaskNode) -> None:
         return
     used = {"RESOURCES": bool(task.resources), "ENV": bool(task.environment)}
     for name, keys in _PASSTHROUGH_KEYS.items():
-        used[name] = any(key in (task.kubernetes or {}) for key in keys)
+        used[name] = any(key in task.platforms.get("kubernetes", ()) for key in keys)
     for name in used:
         if used[name] and name not in allowed:
             message = f"{task.name!r} sets {name}, which its task_config_passthroughs leave out"
@@ -154,7 +154,7 @@ def _check_passthroughs(task: TaskNode) -> None:
 
 
 def platform_settings(value: Any, task: TaskNode, wiring: Wiring) -> Any:
-    """A task's Kubernetes settings, with a reference in place of each source."""
+    """A task's settings for a platform, with a reference in place of each source."""
     if isinstance(value, Source):
         return _reference(wiring.resolved(value, task), task)
     if isinstance(value, list):

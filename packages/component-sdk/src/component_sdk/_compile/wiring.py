@@ -6,14 +6,14 @@ on the way, and out through each group that it leaves. The names follow kfp's.
 
 import graphlib
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from component_sdk._authoring.graph import Choice, Collection, Group, Item, ItemField, Node, Source
-from component_sdk._authoring.groups import Branch, Branches, Else, ExitHandler, ParallelFor
+from component_sdk._authoring.groups import Branch, ExitHandler, ParallelFor
 from component_sdk._authoring.places import mistake
 from component_sdk._authoring.ports import FINAL_STATUS, Type
 from component_sdk._authoring.task import TaskNode
+from component_sdk._compile.layout import follow_kfp
 
 
 @dataclass
@@ -41,7 +41,7 @@ class Wiring:
 
 def wire(root: Group, inputs: dict[str, Source], outputs: dict[str, Source]) -> Wiring:
     """Check the graph, and work out every group's inputs, outputs and dependencies."""
-    _adopt_followers(root, outputs)
+    follow_kfp(root, outputs)
     wirer = _Wirer(Wiring(root, inputs))
     for group in root.walk():
         wirer.open_group(group)
@@ -57,25 +57,6 @@ def wire(root: Group, inputs: dict[str, Source], outputs: dict[str, Source]) -> 
 def whole(source: Source) -> Source:
     """What has to be passed so that `source` can be read."""
     return source.item if isinstance(source, ItemField) else source
-
-
-def tasks_in(node: Node) -> Iterator[TaskNode]:
-    nodes = (c for g in node.walk() for c in g.children) if isinstance(node, Group) else [node]
-    return (child for child in nodes if isinstance(child, TaskNode))
-
-
-def _adopt_followers(root: Group, outputs: dict[str, Source]) -> None:
-    """kfp puts what follows an Elif without an Else into its group; do so where that works."""
-    for position, node in reversed(list(enumerate(root.children))):
-        if isinstance(node, Branches) and not isinstance(node.children[-1], Else):
-            followers = root.children[position + 1 :]
-            tasks = [task for follower in (node, *followers) for task in tasks_in(follower)]
-            returned = [s.producer for s in outputs.values() if s.producer]
-            late = any({n, *n.ancestors()} & {node, *followers} for n in returned)
-            handlers = any(isinstance(follower, ExitHandler) for follower in followers)
-            if not (late or handlers or any(task.ignores_failure for task in tasks)):
-                for follower in followers:
-                    node.add(follower)
 
 
 def _fork(upstream: Node, downstream: Node) -> tuple[list[Node], Node]:
@@ -96,10 +77,8 @@ class _Wirer:
 
     def open_group(self, group: Group) -> None:
         """Pass in what the group itself reads: a loop's items, or a condition's operands."""
-        if isinstance(group, ParallelFor) and isinstance(group.item.items, Source):
-            self._pass_in(self._reach(group.item.items, group), group)
-        for operand in _operands(group):
-            self._pass_in(self._reach(operand, group), group)
+        for source in group.reads():
+            self._pass_in(self._reach(source, group), group)
 
     def connect_task(self, task: TaskNode) -> None:
         assert task.parent is not None
@@ -108,7 +87,7 @@ class _Wirer:
         for source in (source for amount in task.resources.values() for source in amount.sources):
             self._pass_in(whole(self._reach(source, task)), task.parent)
         for group in task.ancestors():
-            for operand in _operands(group):
+            for operand in group.reads() if isinstance(group, Branch) else ():
                 self._use(operand, task)
         for upstream in task.after:
             path, waiter = _fork(upstream, task)
@@ -229,11 +208,6 @@ class _Wirer:
                     "ignore_upstream_failure()",
                     task.place,
                 )
-
-
-def _operands(group: Group) -> list[Source]:
-    comparisons = group.comparisons() if isinstance(group, Branch) else []
-    return [side for c in comparisons for side in (c.left, c.right) if isinstance(side, Source)]
 
 
 def _out_of_reach(path: list[Node], user: Node) -> Exception:

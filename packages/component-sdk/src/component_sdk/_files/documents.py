@@ -37,6 +37,14 @@ _Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_st
 _Loader.add_constructor("tag:yaml.org,2002:value", _Loader.construct_yaml_str)
 
 
+class _TextLoader(_Loader):
+    """Leaves numbers and truth values as they are spelled, for a reader that knows their types."""
+
+
+for _tag in ("bool", "int", "float"):
+    _TextLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_yaml_str)
+
+
 def decode(data: bytes, origin: str) -> str:
     """The text of a file, or of the one YAML file in an archive."""
     try:
@@ -79,13 +87,14 @@ def _only_spec(names: list[str], origin: str) -> str:
     return specs[0]
 
 
-def parse(text: str, origin: str) -> list[Any]:
-    """The documents that are not empty."""
+def parse(text: str, origin: str, *, spelled: bool = False) -> list[Any]:
+    """The documents that are not empty. `spelled` keeps YAML's `1.10` and `no` as text."""
     text = text.removeprefix("\ufeff")
     try:
         if re.match(r'\s*\{\s*"', text):  # YAML would read JSON's 1e-05 as text
             return [json.loads(text)]
-        return [document for document in yaml.load_all(text, _Loader) if document is not None]
+        loaded = yaml.load_all(text, _TextLoader if spelled else _Loader)
+        return [document for document in loaded if document is not None]
     except json.JSONDecodeError as error:
         raise SpecError(f"{origin}:{error.lineno}: not valid JSON: {error.msg}") from None
     except yaml.MarkedYAMLError as error:

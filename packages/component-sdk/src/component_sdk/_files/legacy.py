@@ -1,12 +1,22 @@
 """The hand-written component.yaml of kfp 1: a name, inputs, outputs and a container."""
 
+import contextlib
 import json
 import re
 from typing import Any
 
 from component_sdk._authoring import placeholders
 from component_sdk._authoring.container_component import ContainerSpec
-from component_sdk._authoring.ports import BOOLEAN, FINAL_STATUS, STRING, Interface, Port, Type
+from component_sdk._authoring.ports import (
+    BOOLEAN,
+    DOUBLE,
+    FINAL_STATUS,
+    INTEGER,
+    STRING,
+    Interface,
+    Port,
+    Type,
+)
 from component_sdk._authoring.task import YES
 from component_sdk._authoring.yaml_component import YamlComponent
 from component_sdk._errors import DefinitionError
@@ -14,7 +24,7 @@ from component_sdk._files.shapes import Misshapen, check
 from component_sdk._runtime.signature import is_artifact_type, resolve_type_name
 from component_sdk._runtime.values import WrongType, from_json
 
-_PORT = {"name!": str, "type": object, "optional": bool, "default": object}
+_PORT = {"name!": str, "type": object, "optional": object, "default": object}
 _SHAPE = {
     "name": str,
     "description": str,
@@ -26,11 +36,13 @@ _NO = ("0", "false", "f", "no", "n", "off")
 _ARTIFACT_PARTS = {"inputPath": "path", "inputUri": "uri", "outputPath": "path", "outputUri": "uri"}
 
 
-def read_component(document: dict[str, Any]) -> YamlComponent:
+def read_component(typed: dict[str, Any], document: dict[str, Any]) -> YamlComponent:
+    """`document` has each value as it was spelled, and `typed` as YAML itself reads it."""
     check(document, _SHAPE)
+    inputs = zip(document.get("inputs", ()), typed.get("inputs") or (), strict=True)
     interface = Interface(
-        {_identifier(port["name"]): _input(port) for port in document.get("inputs", ())},
-        {_identifier(port["name"]): Port(_type(port)) for port in document.get("outputs", ())},
+        _by_name("inputs", [(port["name"], _input(port, values)) for port, values in inputs]),
+        _by_name("outputs", [(p["name"], Port(_type(p))) for p in document.get("outputs", ())]),
         document.get("description"),
     )
     given = document["implementation"]["container"]
@@ -49,6 +61,14 @@ def _identifier(name: Any) -> str:
     return re.sub("[^_0-9a-z]+", "_", str(name).lower()).strip("_")
 
 
+def _by_name(kind: str, ports: list[tuple[str, Port]]) -> dict[str, Port]:
+    names = [_identifier(name) for name, _ in ports]
+    for name in names:
+        if names.count(name) > 1:
+            raise Misshapen(f"two {kind} are named {name!r}")
+    return {_identifier(name): port for name, port in ports}
+
+
 def _type(port: dict[str, Any]) -> Type:
     name = port.get("type")
     if name == "PipelineTaskFinalStatus":
@@ -59,16 +79,20 @@ def _type(port: dict[str, Any]) -> Type:
     return Type.of_artifact(kind) if is_artifact_type(kind) else Type.of_parameter(kind)
 
 
-def _input(port: dict[str, Any]) -> Port:
+def _input(port: dict[str, Any], typed: dict[str, Any]) -> Port:
     kind, default = _type(port), port.get("default")
-    optional = port.get("optional", False) or default is not None or kind.name == FINAL_STATUS
+    is_marked = str(port.get("optional")).lower() in YES
+    optional = is_marked or default is not None or kind.name == FINAL_STATUS
     if default is None or kind.is_artifact:
         return Port(kind, optional)
     word = str(default).strip().lower()
     if kind.name == BOOLEAN and word in (*YES, *_NO):
         default = word in YES
-    elif kind.name == STRING:
-        default = json.dumps(default) if isinstance(default, list | dict) else str(default)
+    elif isinstance(default, list | dict):
+        default = json.dumps(typed["default"]) if kind.name == STRING else typed["default"]
+    elif kind.name in (INTEGER, DOUBLE):
+        with contextlib.suppress(ValueError):
+            default = int(word) if kind.name == INTEGER else float(word)
     try:
         where = f"the default of {port['name']!r}"
         return Port(kind, True, from_json(default, kind.annotation, where, lenient=True))

@@ -35,7 +35,7 @@ def read_component(text: str, origin: str) -> YamlComponent:
         for document in parsed:
             shapes.check(document, dict)
         if "implementation" in parsed[0]:
-            return legacy.read_component(parsed[0])
+            return legacy.read_component(parsed[0], documents.parse(text, origin, spelled=True)[0])
         spec, platform = _specs(parsed)
         shapes.check_pipeline(spec)
         shapes.check(platform, shapes.PLATFORM)
@@ -48,7 +48,9 @@ def read_component(text: str, origin: str) -> YamlComponent:
 
 def _specs(parsed: list[dict[str, Any]]) -> tuple[Any, Any]:
     """The PipelineSpec and PlatformSpec, out of whichever wrapping they came in."""
-    first = next((d.get("spec") for d in parsed if d.get("kind") == "PipelineVersion"), parsed[0])
+    first: Any = next(
+        (d.get("spec") for d in parsed if d.get("kind") == "PipelineVersion"), parsed[0]
+    )
     shapes.check(first, dict, "spec")
     if first.get("kind") == "Workflow":
         raise shapes.Misshapen("it is an Argo workflow from kfp 1; compile the pipeline again")

@@ -99,12 +99,12 @@ def check(value: Any, shape: Any, where: str = "") -> None:
     kind = type(shape) if isinstance(shape, dict | list) else shape
     if not isinstance(value, kind):
         hint = "; put it in quotes" if kind is str and isinstance(value, _NUMBER) else ""
-        wanted = _WORDS.get(kind, "a number" if kind == _NUMBER else "text or a number")
+        wanted = _WORDS.get(kind, "a number")
         raise Misshapen(f"{where or 'the document'} must be {wanted}, not {value!r:.80}{hint}")
     if isinstance(shape, list):
         for position, item in enumerate(value):
             check(item, shape[0], f"{where}[{position}]")
-    elif isinstance(shape, dict):
+    elif isinstance(shape, dict) and isinstance(value, dict):
         _check_fields(value, shape, f"{where}." if where else "")
 
 
@@ -116,7 +116,8 @@ def _check_fields(value: dict[str, Any], shape: dict[str, Any], prefix: str) -> 
     known = [field.rstrip("!") for field in shape]
     for key in value.keys() - known:
         # Fields of a later schema pass, but a slip in a known one would go unseen.
-        if near := difflib.get_close_matches(key.lower(), map(str.lower, known), 1, 0.88):
+        alike = [name.lower() for name in known if abs(len(name) - len(key)) < 2]
+        if near := difflib.get_close_matches(key.lower(), alike, 1, 0.85):
             meant = next(name for name in known if name.lower() == near[0])
             raise Misshapen(f"{prefix}{key} is no field; did you mean {meant}?")
     for field, key in zip(shape, known, strict=True):

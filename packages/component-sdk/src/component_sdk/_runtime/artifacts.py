@@ -201,7 +201,7 @@ class SlicedClassificationMetrics(Artifact):
         return view
 
 
-SYSTEM_TYPES = {kind.schema_title: kind for kind in (Artifact, *Artifact.__subclasses__())}
+SYSTEM_TYPES = {kind.schema_title: kind for kind in Artifact.__subclasses__()}
 
 
 def type_named(name: str) -> type[Artifact]:

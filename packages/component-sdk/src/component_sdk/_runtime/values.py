@@ -43,7 +43,7 @@ def choices(annotation: Any) -> list[Any] | None:
     if typing.get_origin(annotation) is typing.Literal:
         return [to_json(choice) for choice in typing.get_args(annotation) if choice is not None]
     if isinstance(annotation, enum.EnumMeta):
-        return [member.value for member in annotation.__members__.values()]
+        return [to_json(member) for member in typing.cast(Any, annotation)]
     return None
 
 
@@ -164,7 +164,7 @@ def from_json(value: Any, annotation: Any, where: str, lenient: bool = False) ->
         return annotation(value) if isinstance(annotation, enum.EnumMeta) else value
     if hasattr(annotation, "model_validate"):
         return annotation.model_validate(value)
-    if _is_record(annotation):
+    if isinstance(value, dict) and _is_record(annotation):
         return _record(value, annotation, where, lenient)
     return _container(value, annotation, where, lenient) if kind in (list, dict) else value
 

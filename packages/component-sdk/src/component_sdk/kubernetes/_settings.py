@@ -8,12 +8,12 @@ from component_sdk._authoring.places import mistake
 from component_sdk._authoring.task import PipelineTask
 from component_sdk._runtime.values import WrongType, to_json
 
+_EMPTY_IS_SET = ("medium", "sizeLimit", "constant")
+
 
 def settings(task: PipelineTask) -> dict[str, Any]:
-    node = task._container("a Kubernetes setting")
-    if node.kubernetes is None:
-        node.kubernetes = {}
-    return node.kubernetes
+    config: dict[str, Any] = task.platform_config.setdefault("kubernetes", {})
+    return config
 
 
 def constant(value: Any, what: str) -> Any:
@@ -28,11 +28,11 @@ def message(**fields: Any) -> dict[str, Any]:
     return {
         name: value if isinstance(value, Source) else constant(value, name)
         for name, value in fields.items()
-        if value is False or value
+        if value or value is False or (value == "" and name in _EMPTY_IS_SET)
     }
 
 
-def append(task: PipelineTask, key: str, **fields: Any) -> PipelineTask:
+def append(task: PipelineTask, key: str, /, **fields: Any) -> PipelineTask:
     settings(task).setdefault(key, []).append(message(**fields))
     return task
 

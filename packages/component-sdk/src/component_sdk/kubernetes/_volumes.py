@@ -20,13 +20,28 @@ def CreatePVC(
     annotations: dict[str, str] | None = None,
     data_source: dict[str, str] | None = None,
 ) -> ContainerSpec:
-    """Create a PersistentVolumeClaim, and give its name. The backend does this itself."""
+    """Create a PersistentVolumeClaim, and give its name. The backend does this itself.
+
+    Args:
+        access_modes: How it may be mounted, such as ReadWriteOnce.
+        size: How much it holds, such as 5Gi.
+        pvc_name: Its whole name; give this or pvc_name_suffix.
+        pvc_name_suffix: What follows the workflow's name in its name.
+        storage_class_name: None for the cluster's default, empty for a volume that exists.
+        volume_name: The existing volume to bind to.
+        annotations: Annotations for the claim.
+        data_source: A snapshot or claim to copy, by apiGroup, kind and name.
+    """
     return ContainerSpec(image="argostub/createpvc")
 
 
 @container_component
 def DeletePVC(pvc_name: str) -> ContainerSpec:
-    """Delete a PersistentVolumeClaim. The backend does this itself."""
+    """Delete a PersistentVolumeClaim. The backend does this itself.
+
+    Args:
+        pvc_name: The claim's name.
+    """
     return ContainerSpec(image="argostub/deletepvc")
 
 
