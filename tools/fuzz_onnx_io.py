@@ -14,7 +14,6 @@ from pathlib import Path
 
 import atheris  # type: ignore[import-not-found, import-untyped, unused-ignore]
 import numpy as np
-import onnx
 from google.protobuf.message import DecodeError
 from onnx import TensorProto, helper, numpy_helper
 
@@ -34,9 +33,10 @@ def seed_tensors() -> Iterator[TensorProto]:
     yield numpy_helper.from_array(np.frombuffer(BULK, np.float32).reshape(64, 64), "raw")
     yield helper.make_tensor("floats", TensorProto.FLOAT, [4096], np.frombuffer(BULK, np.float32))
     yield helper.make_tensor("varints", TensorProto.INT64, [len(BULK)], list(BULK))
-    yield helper.make_tensor("strings", TensorProto.STRING, [2], [b"a", BULK])
+    yield numpy_helper.from_array(np.array([b"a", BULK], object), "strings")
     yield TensorProto(name="nibbles", data_type=TensorProto.INT4, dims=[3], raw_data=b"\x21\x03")
-    external = TensorProto(name="external", data_type=TensorProto.FLOAT, dims=[2], data_location=1)
+    external = TensorProto(name="external", data_type=TensorProto.FLOAT, dims=[2])
+    external.data_location = TensorProto.EXTERNAL
     for key, value in {"location": "w.bin", "offset": "0", "length": "8"}.items():
         external.external_data.add(key=key, value=value)
     yield external
@@ -102,7 +102,7 @@ def main() -> None:
     corpus = Path(tempfile.mkdtemp(prefix="onnx-io-corpus-"))
     for index, seed in enumerate(seeds()):
         (corpus / f"seed{index}").write_bytes(seed.replace(BULK, TOKEN))
-    print(f"onnx {onnx.__version__} made the seeds in {corpus}", flush=True)
+    print(f"The corpus is in {corpus}", flush=True)
     limits = [f"-max_total_time={arguments.seconds}", "-timeout=10", "-malloc_limit_mb=2100"]
     atheris.Setup([sys.argv[0], str(corpus), *limits, *flags], test_one_input)
     atheris.Fuzz()

@@ -6,6 +6,8 @@ Imports are outside the time and the memory, except in the comparison of whole c
 
 import argparse
 import json
+import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -58,6 +60,10 @@ EDIT = {
     ),
     "onnx-io": ("onnx_io", "m = onnx_io.load(path); m.metadata['k'] = ''; onnx_io.save(m, copy)"),
 }
+EDIT_IN_PLACE = {
+    "`cp` over a file": EDIT["`cp`"],
+    "onnx-io": ("onnx_io", EDIT["onnx-io"][1].replace("load(path)", "load(copy)")),
+}
 
 
 class Cost(NamedTuple):
@@ -85,12 +91,15 @@ def write_models(folder: Path) -> None:
     (folder / "inline.onnx").write_bytes(inline)
     onnx.save(onnx.load_from_string(inline), folder / "external.onnx", save_as_external_data=True)
     (folder / "nodes.onnx").write_bytes(chain_model("Concat", ["x0"] * NODES, []))
-    subprocess.check_call(["sync"])
+    os.sync()
 
 
-def probe(module: str, statement: str, path: Path) -> Callable[[], Cost]:
+def probe(module: str, statement: str, path: Path, *, copy_exists: bool) -> Callable[[], Cost]:
     def measure() -> Cost:
         script, copy = PROBE.format(module=module, statement=statement), path.with_name("copy.onnx")
+        if copy_exists:
+            shutil.copyfile(path, copy)
+            os.sync()
         printed = subprocess.check_output([sys.executable, "-c", script, path, copy])
         copy.unlink(missing_ok=True)
         seconds, megabytes = json.loads(printed)
@@ -140,9 +149,13 @@ def main() -> None:
             ("Open 1 GiB inline, read one tensor", READ_ONE, "inline.onnx"),
             ("Open 1 GiB external, read one tensor", READ_ONE, "external.onnx"),
             (f"Open {NODES:,} nodes", OPEN, "nodes.onnx"),
-            ("Edit the metadata of 1 GiB, save", EDIT, "inline.onnx"),
+            ("Edit the metadata of 1 GiB, save as new", EDIT, "inline.onnx"),
+            ("Edit the metadata of 1 GiB in place", EDIT_IN_PLACE, "inline.onnx"),
         ):
-            probes = {name: probe(*code, folder / file) for name, code in statements.items()}
+            probes = {
+                name: probe(*code, folder / file, copy_exists=statements is EDIT_IN_PLACE)
+                for name, code in statements.items()
+            }
             rows += compare(task, probes, repeats)
         onnx_io = Path(sys.executable).with_name("onnx-io")
         commands = {

@@ -216,6 +216,14 @@ def test_check(cli, tmp_path):
     assert (result.status, "no opsets" in no_opsets, "'bad'" in dims) == (1, True, True)
 
 
+def test_check_gives_the_whole_size_of_short_data(cli, tmp_path):
+    written_external(sum_model(), tmp_path / "m.onnx")
+    size = os.path.getsize("m.onnx.data")
+    os.truncate("m.onnx.data", 10)
+    [problem] = cli("check", "m.onnx").out.splitlines()
+    assert problem.endswith(f"cut short: it has 10 bytes, and should have at least {size}")
+
+
 def test_convert_between_layouts_in_place(cli, tmp_path):
     original = (tmp_path / "m.onnx").read_bytes()
     for option, files in (("--external", 2), ("--shard-size=40KiB", 3), ("--shard-size=40kB", 4)):

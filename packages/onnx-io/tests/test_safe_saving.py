@@ -6,6 +6,7 @@ import shutil
 import stat
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import onnx
@@ -87,6 +88,28 @@ def test_a_save_that_is_killed_at_any_step_leaves_the_old_model_or_the_new(tmp_p
             shutil.rmtree(folder)
         assert [outcome for outcome, _ in itertools.groupby(outcomes)] == ["old", "new"]
         assert len(outcomes) > 5
+
+
+@posix_only
+def test_saves_to_one_path_at_once_take_turns(tmp_path):
+    def save(terms):
+        onnx_io.save(sum_model(seed=terms, terms=terms), tmp_path / "m.onnx", external_data=True)
+
+    for _ in range(5):
+        with ThreadPoolExecutor(6) as pool:
+            list(pool.map(save, range(1, 7)))
+        terms = len(onnx_io.load(tmp_path / "m.onnx").initializers)
+        assert_holds(tmp_path / "m.onnx", sum_model(seed=terms, terms=terms))
+        assert len(names_in(tmp_path)) == 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse some of the names")
+@pytest.mark.parametrize("name", ["modèle (1).ONNX", "a:b.onnx", "a\\b", "caf\udce9.onnx", "a..b"])
+def test_any_file_name_can_have_data(name, tmp_path):
+    for proto in (OLD, NEW):
+        onnx_io.save(proto, tmp_path / name, external_data=True)
+    assert_same(arrays_of(onnx_io.load(tmp_path / name)), onnx_arrays(NEW))
+    assert len(names_in(tmp_path)) == 2
 
 
 def test_editing_metadata_in_place_leaves_the_data_alone(tmp_path):

@@ -120,6 +120,19 @@ def test_a_replacement_of_another_type_corrects_the_declarations(tmp_path):
     assert session.run(None, {})[0].tolist() == [[1, 2, 3]]
 
 
+def test_replacing_again_frees_the_data_that_nothing_holds():
+    model = onnx_io.load(sum_model().SerializeToString())
+    model.initializers["w0"] = [1, 2.5]
+    held = model.initializers["w0"]
+    tracemalloc.start()
+    for _ in range(20):
+        model.initializers["w0"] = np.zeros(1_000_000, np.uint8)
+    kept = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert kept < 2_000_000
+    assert_same(held.numpy(), np.array([1, 2.5], np.float32))
+
+
 def test_an_initializer_of_a_subgraph_can_be_replaced():
     model = onnx_io.load(everywhere_model()[0].SerializeToString())
     model.nodes[1].attributes["g"].initializers["w"] = ["text"]
@@ -196,7 +209,9 @@ def test_tied_weights_checksums_and_other_keys_follow_the_data(tmp_path):
     data = b"pad" + weights(4).tobytes()
     (tmp_path / "w.bin").write_bytes(data)
     checksum = hashlib.sha1(data).hexdigest()
-    proto = external_model(location="w.bin", offset=3, checksum=checksum, note="mine")
+    proto = external_model(
+        location="w.bin", offset=3, checksum=checksum, note="mine", prepacked_0="k|0;4;0"
+    )
     proto.graph.initializer.append(proto.graph.initializer[0])
     proto.graph.initializer[1].name = "tied"
     path = written(proto, tmp_path / "m.onnx")

@@ -5,20 +5,32 @@ from typing import Any
 import numpy as np
 
 from . import _elements
-from ._elements import STRING, Array
+from ._elements import STRING, Array, ElementType
 from ._errors import OnnxIOError
 from ._outline import DATA_FIELDS, Cuts
 from ._schema import Proto
 from ._sources import in_memory
 
 
-def as_array(value: Any, where: str) -> Array:
+def as_array(value: Any, preferred: ElementType | None, where: str) -> Array:
+    """An array keeps its dtype. Python's numbers take the preferred one, if they fit in it."""
     try:
         array = np.asarray(value)
     except (ValueError, TypeError, RuntimeError) as error:
         raise OnnxIOError(f"{where}: the value is not an array: {error}") from error
-    if array.dtype.kind in "SU" and not isinstance(value, np.ndarray):
+    if hasattr(value, "dtype"):
+        return array
+    if array.dtype.kind in "SU":
         return np.asarray(value, object)  # NumPy's own strings drop trailing NULs
+    if preferred is None:
+        return array
+    kinds = "" if preferred is STRING else "biufc" if preferred.dtype.kind == "c" else "biuf"
+    if array.dtype.kind in kinds or not array.size:
+        with np.errstate(invalid="ignore"):
+            converted = array.astype(preferred.dtype)
+        may_round = "float" in preferred.name or "complex" in preferred.name
+        if may_round or converted.tolist() == array.tolist():
+            return converted
     return array
 
 

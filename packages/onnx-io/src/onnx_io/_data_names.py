@@ -6,10 +6,12 @@ import os
 import re
 from collections.abc import Iterable
 from functools import cached_property
-from pathlib import PureWindowsPath
 
+from ._document import directory_entry
 from ._errors import OnnxIOError
+from ._external import location_parts
 from ._model import load
+from ._staging import folder_lock
 
 # Ours, and the "model.onnx_data" of Hugging Face's exporters.
 _DATA_SUFFIX = r"((\.\d+)?(-\d{5,}-of-\d{5,})?\.data|_data(_\d+)?)"
@@ -25,44 +27,44 @@ def _locations_used_by(path: str) -> set[str]:
 
 
 def _normalised(locations: Iterable[str]) -> set[str]:
-    return {PureWindowsPath(location).as_posix() for location in locations}
+    return {"/".join(location_parts(location)) for location in locations}
 
 
-class DataNames:
-    """What the folder of a save holds before it."""
+class DataNames(contextlib.ExitStack):
+    """The data files in the folder of a save.
+
+    Once a save turns out to involve any, it holds the folder until its `with` block ends, so that
+    two saves cannot take the same name or remove each other's data.
+    """
 
     def __init__(self, model_path: str) -> None:
+        super().__init__()
         self._model_path = model_path
         self._folder, self._model_name = os.path.split(model_path)
+        # A location is UTF-8, and a backslash in it is a separator.
+        self._stem = self._model_name.encode(errors="replace").decode().replace("\\", "_")
 
     def path(self, name: str) -> str:
         return os.path.join(self._folder, name)
 
-    @cached_property
-    def _listing(self) -> list[str]:
-        with contextlib.suppress(OSError):
-            return os.listdir(self._folder or os.curdir)
-        return []
+    def fresh(self, count: int) -> list[str]:
+        """Names that no model here uses, so that a crash cannot pair an old graph with new data."""
+        shards = [f"-{i + 1:05}-of-{count:05}" for i in range(count)] if count != 1 else [""]
+        stems = (self._stem + (f".{n}" if n else "") for n in itertools.count())
+        candidates = ([f"{stem}{shard}.data" for shard in shards] for stem in stems)
+        return next(names for names in candidates if not any(map(self._is_taken, names)))
 
-    @cached_property
-    def _used_by_old_model(self) -> set[str]:
-        return _locations_used_by(self._model_path)
-
-    @cached_property
-    def _used_by_other_models(self) -> set[str]:
-        """A renamed model, or a backup copy, still names the first one's data."""
-        extension = os.path.splitext(self._model_name)[1] or ".onnx"
-        others = [
+    def superseded(self, kept_locations: Iterable[str]) -> list[str]:
+        """The paths of the old model's data that is named after it, and is its alone."""
+        named_after_it = re.compile(re.escape(self._stem) + _DATA_SUFFIX).fullmatch
+        if not any(map(named_after_it, self._listing())):
+            return []
+        dropped = self._used_by_old_model - _normalised(kept_locations)
+        return [
             self.path(name)
-            for name in self._listing
-            if name != self._model_name
-            and (".onnx" in name.lower() or name.endswith(extension))
-            and not re.search(rf"({_DATA_SUFFIX}|\.tmp)$", name)
+            for name in sorted(filter(named_after_it, dropped))
+            if name not in self._used_by_other_models
         ]
-        # A link to the model follows it to its new data.
-        real_path = os.path.join(os.path.realpath(self._folder), self._model_name)
-        others = [path for path in others if os.path.realpath(path) != real_path]
-        return set().union(*map(_locations_used_by, others))
 
     def _is_taken(self, name: str) -> bool:
         if name in self._used_by_old_model:
@@ -71,20 +73,29 @@ class DataNames:
             return False
         return os.path.isdir(self.path(name)) or name in self._used_by_other_models
 
-    def fresh(self, count: int) -> list[str]:
-        """Names that no model here uses, so that a crash cannot pair an old graph with new data."""
-        shards = [f"-{i + 1:05}-of-{count:05}" for i in range(count)] if count != 1 else [""]
-        stems = (self._model_name + (f".{n}" if n else "") for n in itertools.count())
-        candidates = ([f"{stem}{shard}.data" for shard in shards] for stem in stems)
-        return next(names for names in candidates if not any(map(self._is_taken, names)))
+    def _listing(self) -> list[str]:
+        with contextlib.suppress(OSError):
+            return os.listdir(self._folder or os.curdir)
+        return []
 
-    def superseded(self, kept_locations: Iterable[str]) -> list[str]:
-        """The paths of the old model's data that is named after it, and is its alone."""
-        pattern = re.compile(re.escape(self._model_name) + _DATA_SUFFIX)
-        return [
+    @cached_property
+    def _used_by_old_model(self) -> set[str]:
+        """Every decision begins here, so this takes the lock."""
+        self.enter_context(folder_lock(self._folder or os.curdir))
+        return _locations_used_by(self._model_path)
+
+    @cached_property
+    def _used_by_other_models(self) -> set[str]:
+        """A renamed model, or a backup copy, still names the first one's data."""
+        extension = os.path.splitext(self._model_name)[1] or ".onnx"
+        others = [
             self.path(name)
-            for name in sorted(set(self._listing) - _normalised(kept_locations))
-            if pattern.fullmatch(name)
-            and name in self._used_by_old_model
-            and name not in self._used_by_other_models
+            for name in self._listing()
+            if name != self._model_name
+            and (".onnx" in name.lower() or name.endswith(extension))
+            and not re.search(rf"({_DATA_SUFFIX}|\.tmp)$", name)
         ]
+        # A link to the model follows it to its new data.
+        entry = directory_entry(self._model_path)
+        others = [path for path in others if os.path.realpath(path) != entry]
+        return set().union(*map(_locations_used_by, others))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from ._arrays import clear_data
 from ._compare import measure_gap
@@ -110,11 +109,11 @@ def _label(item: Proto) -> str:
     return text(getattr(item, "name", ""))
 
 
-def _unknown_fields(proto: Proto) -> Any:
+def _unknown_fields(proto: Proto) -> bytes:
     rest = copy_of(proto)
     for field, _ in rest.ListFields():
         rest.ClearField(field.name)
-    return rest.SerializeToString()
+    return bytes(rest.SerializeToString())
 
 
 def _shown(value: object) -> str:

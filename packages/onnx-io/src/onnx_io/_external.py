@@ -6,7 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 from ._diagnosis import GIT_LFS, cut_short, recognise_text
 from ._errors import OnnxIOError
@@ -34,6 +34,11 @@ def likely_locations(outline: bytes) -> Iterator[str]:
             length, start = decode_varint(outline, index + len(_LOCATION_ENTRY))
             if length <= _MAX_LOCATION_BYTES:
                 yield outline[start : start + length].decode()
+
+
+def location_parts(location: str) -> list[str]:
+    """Windows' separator counts on every system, so that all read a location alike."""
+    return [part for part in re.split(r"[/\\]", location) if part not in ("", ".")]
 
 
 def sha1(spans: Iterable[Span]) -> str:
@@ -106,16 +111,15 @@ class DataFolder:
     def _open(self, location: str) -> FileSource:
         if not location or "\0" in location or len(location) > _MAX_LOCATION_BYTES:
             raise OnnxIOError(f"the external data's location, {location[:100]!r}, is no file name")
-        # Windows' syntax admits both separators, so every system reads a location alike.
-        relative = PureWindowsPath(location)
+        parts = location_parts(location)
         outside = OnnxIOError(f"external data {location!r} is outside the folder of the model")
-        if relative.anchor or ".." in relative.parts:
+        if re.match(r"([A-Za-z]:)?[/\\]", location) or ".." in parts:
             raise outside
         if not self._roots:
             raise OnnxIOError(
                 f"external data {location!r} is missing: pass base_dir=, the folder that holds it"
             )
-        path = os.path.realpath(os.path.join(self._roots[0], *relative.parts))
+        path = os.path.realpath(os.path.join(self._roots[0], *parts))
         if not any(Path(path).is_relative_to(root) for root in self._roots):
             raise outside
         file = FileSource(path, f"external data {os.path.join(self._shown_folder, location)}")

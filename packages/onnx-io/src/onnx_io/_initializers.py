@@ -7,6 +7,7 @@ from typing import Any
 
 from ._arrays import as_array, store_array
 from ._document import Document
+from ._elements import BY_CODE
 from ._errors import OnnxIOError, UnknownNameError
 from ._schema import Proto, copy_of, text
 from ._tensor import SparseTensor, Tensor
@@ -53,7 +54,9 @@ class Initializers(Mapping[str, Tensor | SparseTensor]):
         index, dense = self._positions[name], self._graph.initializer
         # A new message, so that a Tensor taken earlier keeps its values.
         old, new = dense[index], copy_of(dense[index])
-        store_array(new, as_array(value, where).copy(), self._document.cuts, where)
+        array = as_array(value, BY_CODE.get(old.data_type), where)
+        store_array(new, array.copy(), self._document.cuts, where)
+        self._document.cuts.forget(old.raw_data)
         # `data_location` stays, so that a save puts the new data where the old was.
         new.ClearField("external_data")
         new.ClearField("segment")

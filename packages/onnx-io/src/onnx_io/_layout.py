@@ -1,5 +1,6 @@
 """Moving the tensors of an outline into the model's file, or out of it into data files."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -16,7 +17,8 @@ _PAGE_BYTES = 4096
 _LARGE_ALIGNMENT = 1 << 16
 _LARGE_TENSOR_BYTES = 1 << 20
 _PADDING = in_memory(bytes(_LARGE_ALIGNMENT)).source
-_STANDARD_KEYS = ("location", "offset", "length", "checksum", "basepath")
+# What describes the old file. onnxruntime's "prepacked_N" keys are offsets of its caches there.
+_STALE_KEY = re.compile(r"location|offset|length|checksum|basepath|prepacked_\d+")
 
 
 @dataclass
@@ -85,7 +87,7 @@ def move_external(
 
 
 def _refer(proto: Proto, reference: dict[str, str]) -> None:
-    others = [pair for pair in proto.external_data if text(pair.key) not in _STANDARD_KEYS]
+    others = [pair for pair in proto.external_data if not _STALE_KEY.fullmatch(text(pair.key))]
     clear_data(proto)
     proto.ClearField("external_data")
     for key, value in reference.items():

@@ -6,6 +6,7 @@ and are serialized back unchanged, so a marker stands in the very field that it 
 """
 
 import bisect
+import itertools
 import os
 import sys
 from collections.abc import Callable
@@ -102,18 +103,22 @@ class Cuts:
     def __init__(self) -> None:
         # Random, so that no file can hold a marker of its own.
         self._prefix = os.urandom(12).hex().encode()
+        self._numbers = itertools.count()
         self._spans: dict[bytes, Span] = {}
 
     def __bool__(self) -> bool:
         return bool(self._spans)
 
     def mark(self, span: Span) -> bytes:
-        marker = b"%s%08x" % (self._prefix, len(self._spans))
+        marker = b"%s%08x" % (self._prefix, next(self._numbers))
         self._spans[marker] = span
         return marker
 
     def get(self, data: bytes) -> Span | None:
         return self._spans.get(data) if len(data) == MARKER_BYTES else None
+
+    def forget(self, data: bytes) -> None:
+        self._spans.pop(data, None)
 
     def cut(self, source: Source, message: str) -> bytes:
         """The outline of a serialized message."""

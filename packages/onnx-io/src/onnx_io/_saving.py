@@ -55,20 +55,19 @@ def save(
             raise OnnxIOError(f"{path}: shards are external data; drop external_data=False")
         external_data = True
     require_writable(path)
-    names = DataNames(path)
-    with as_model(model, base_dir) as opened:
+    with as_model(model, base_dir) as opened, DataNames(path) as names:
         document_of(opened).require_open()
         plan = _Planner(opened, path, shard_size, names).first_that_fits(external_data)
         superseded = names.superseded(plan.kept_data)
         files = {names.path(name): spans for name, spans in plan.new_data.items()}
         write_files(
             files | {path: plan.model},
-            new_files_like=superseded[0] if superseded else path,
+            new_files_like=[*superseded, path],
             durable=bool(superseded),
             progress=progress,
         )
-    for old in superseded:
-        remove_quietly(old)
+        for old in superseded:
+            remove_quietly(old)
 
 
 class _Planner:

@@ -4,7 +4,8 @@ import contextlib
 import errno
 import os
 import stat
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import BinaryIO, TypeAlias
 
 from ._errors import OnnxIOError
@@ -47,14 +48,14 @@ def _create(path: str, like: Iterable[str]) -> BinaryIO:
 def write_files(
     files: Mapping[str, Sequence[Span]],
     *,
-    new_files_like: str = "",
+    new_files_like: Sequence[str] = (),
     durable: bool = False,
     progress: Progress | None = None,
 ) -> None:
     """Write all the files or none. The last appears last, in one atomic step.
 
-    A file keeps the mode of the one that it replaces. With `durable`, each is on the disk before
-    any is renamed.
+    A file takes the mode of the one that it replaces, or else of the first of `new_files_like`
+    that exists. With `durable`, each is on the disk before any is renamed.
     """
     if not files:
         return
@@ -64,7 +65,7 @@ def write_files(
     staged = {path: _temporary_name(path) for path in files}
     try:
         for path, spans in files.items():
-            with _create(staged[path], like=(path, new_files_like)) as file:
+            with _create(staged[path], like=(path, *new_files_like)) as file:
                 for source, offset, length in spans:
                     for count in source.copy_to(file, offset, length):
                         written += count
@@ -104,6 +105,22 @@ def _publish(staged: Mapping[str, str]) -> None:
                     remove_quietly(path)
         for old in set_aside.values():
             remove_quietly(old)
+
+
+@contextlib.contextmanager
+def folder_lock(folder: str) -> Iterator[None]:
+    """Wait for the others that hold the folder, where the system can lock one."""
+    with contextlib.ExitStack() as held:
+        if sys.platform != "win32":
+            import fcntl
+
+            with contextlib.suppress(OSError):
+                descriptor = os.open(folder, os.O_RDONLY)
+                held.callback(os.close, descriptor)
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+                # Closing is not enough if the process has forked meanwhile.
+                held.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)
+        yield
 
 
 def _temporary_name(path: str) -> str:

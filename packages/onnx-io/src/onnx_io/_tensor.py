@@ -101,6 +101,11 @@ class _BaseTensor(ABC):
 class Tensor(_BaseTensor):
     """A dense tensor. Only `numpy()` reads its data."""
 
+    def __init__(self, proto: Proto, document: Document, place: str = "") -> None:
+        super().__init__(proto, document, place)
+        # Looked up now, since the model forgets the data of an initializer that is replaced.
+        self._cut = document.cuts.get(proto.raw_data)
+
     @property
     def _values_proto(self) -> Proto:
         return self._proto
@@ -148,8 +153,7 @@ class Tensor(_BaseTensor):
         if proto.data_location == EXTERNAL and (proto.external_data or not is_raw):
             span = self._document.data_folder.span(entries(proto.external_data), expected)
         elif is_raw:
-            stored = proto.raw_data
-            span = self._document.cuts.get(stored) or in_memory(stored)
+            span = self._cut or in_memory(proto.raw_data)
         else:
             span = self._typed_as_raw()
         if expected is not None:

@@ -139,16 +139,8 @@ def _require(value: Any, python_type: Any, declared: ValueType, where: str) -> N
 
 
 def _as_declared(value: Any, declared: ValueType, where: str) -> Array:
-    """Python numbers take the graph's type. An array must have it already."""
-    array = as_array(value, where)
     element = BY_NAME.get(declared.element_type or "")
-    if element is None or element_type_of(array) is element:
-        return array
-    kinds = "" if element is STRING else "biufc" if element.dtype.kind == "c" else "biuf"
-    if not hasattr(value, "dtype") and (array.dtype.kind in kinds or not array.size):
-        with np.errstate(invalid="ignore"):
-            converted = array.astype(element.dtype)
-        may_round = "float" in element.name or "complex" in element.name
-        if may_round or converted.tolist() == array.tolist():
-            return converted
-    raise OnnxIOError(f"{where}: the graph declares {element.name}, and the value is {array.dtype}")
+    array = as_array(value, element, where)
+    if element and element_type_of(array) is not element:
+        raise OnnxIOError(f"{where}: the graph declares {element.name}, not {array.dtype}")
+    return array
