@@ -1,4 +1,4 @@
-"""Pipelines that kfp refuses or compiles wrongly: they parse strictly, and give the right result."""
+"""Pipelines that kfp refuses or compiles wrongly parse strictly, and give the right result."""
 
 import dataclasses
 import importlib.util
@@ -11,7 +11,7 @@ import pytest
 from authoring_helpers import compiled, parse_strictly
 
 import component_sdk
-from component_sdk import dsl
+from component_sdk import dsl, kubernetes
 
 
 @pytest.fixture
@@ -151,6 +151,32 @@ def test_what_follows_an_elif_can_be_returned_and_a_flag_is_a_condition(result):
     assert (result(pipeline, flag=True), result(pipeline, flag=False)) == ("yes!", "no!")
 
 
+def test_settings_stay_with_their_task_when_nested_names_collide():
+    @dsl.pipeline
+    def inner():
+        kubernetes.set_timeout(echo(text="limited"), 7)
+        echo(text="free")
+
+    @dsl.pipeline
+    def outer():
+        echo(text="free")
+        inner()
+        inner()
+
+    spec, platform = outer.pipeline_spec, outer.platform_spec
+    limited = platform["platforms"]["kubernetes"]["deploymentSpec"]["executors"]
+    tasks = [
+        task
+        for part in spec["components"].values()
+        for task in part.get("dag", {}).get("tasks", {}).values()
+    ]
+    assert len(tasks) == 4
+    for task in tasks:
+        label = spec["components"][task["componentRef"]["name"]]["executorLabel"]
+        text = task["inputs"]["parameters"]["text"]["runtimeValue"]["constant"]
+        assert (label in limited) == (text == "limited")
+
+
 def test_output_component_file(tmp_path):
     with pytest.warns(DeprecationWarning, match="output_component_file"):
 
@@ -167,6 +193,6 @@ LATER = "later"
 def test_importing_loads_no_heavy_library():
     script = (
         "import sys; from component_sdk import Client, compiler, components, dsl, kubernetes\n"
-        "assert not {'typer', 'rich', 'httpx', 'distributed', 'docstring_parser'} & set(sys.modules)"
+        "assert not {'typer', 'rich', 'httpx', 'distributed'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

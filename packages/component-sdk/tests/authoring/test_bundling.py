@@ -254,7 +254,9 @@ def test_postponed_annotations_of_local_classes(module, backend):
                 settings: Settings
 
             @dsl.component
-            def step(settings: Settings, model: dsl.Output[dsl.Model], mode: Literal["a"] = "a") -> Outputs:
+            def step(
+                settings: Settings, model: dsl.Output[dsl.Model], mode: Literal["a"] = "a"
+            ) -> Outputs:
                 return repr(settings), settings
             return step
     """)
@@ -317,10 +319,11 @@ def step() -> int:
 def test_the_cells_of_a_notebook(backend, monkeypatch):
     namespace = {"__name__": "__main__"}
     cells = [
-        "import json as j\nimport dataclasses\nfrom math import floor\nfrom component_sdk import dsl",
+        "import json as j, dataclasses\nfrom math import floor\nfrom component_sdk import dsl",
         "@dataclasses.dataclass\nclass Base:\n    n: int = 1\nSCALE = Base(2)",
         "class Child(Base):\n    pass\ndef helper(x=Child()):\n    return x.n * SCALE.n",
-        "@dsl.component\ndef step(b: Base = Base(3)) -> str:\n    return j.dumps(helper() + floor(b.n))",
+        "@dsl.component\ndef step(b: Base = Base(3)) -> str:\n"
+        "    return j.dumps(helper() + floor(b.n))",
     ]
     for number, cell in enumerate(cells):
         name = f"<cell-{number}>"
@@ -359,7 +362,7 @@ def test_what_cannot_go_is_an_error_at_compile_time(text, message, module, tmp_p
 
 
 def test_a_variable_of_an_enclosing_function_cannot_be_assigned(module):
-    text = "def make():\n    n = 0\n    @component\n    def step():\n        nonlocal n\n        n += 1\n"
+    text = "def make(n=0):\n    @component\n    def step():\n        nonlocal n; n += 1\n"
     with pytest.raises(DefinitionError, match="nonlocal 'n'"):
         load_ir(module(PRELUDE + text + "    return step").make())
 

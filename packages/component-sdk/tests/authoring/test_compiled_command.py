@@ -234,7 +234,8 @@ def test_packages_are_installed_with_each_word_quoted(backend, tmp_path):
     # A Python that notes what pip is asked for, and installs nothing.
     python = tmp_path / "python3"
     python.write_text(
-        f'#!/bin/sh\n[ "$2" = pip ] || exec {sys.executable} -I -S "$@"\nprintf "%s\\n" "$@" > asked\n'
+        f'#!/bin/sh\n[ "$2" = pip ] || exec {sys.executable} -I -S "$@"\n'
+        'printf "%s\\n" "$@" > asked\n'
     )
     python.chmod(0o755)
     (tmp_path / "sh").symlink_to(shutil.which("sh"))

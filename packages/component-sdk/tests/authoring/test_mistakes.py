@@ -6,7 +6,7 @@ import textwrap
 import pytest
 from authoring_helpers import PRELUDE, compiled
 
-from component_sdk import ArgumentError, DefinitionError, SpecError, dsl
+from component_sdk import ArgumentError, DefinitionError, SpecError, dsl, kubernetes
 
 STEPS = """
 from typing import *
@@ -117,9 +117,8 @@ WHOLE = {
     "@container_component\ndef p(d: Dataset): ...  #!": "must be Input[...]",
     "@container_component\ndef p(): return 1  #!": "must return a dsl.ContainerSpec",
     "@container_component  #!\ndef p(d: Input[Model]): return ContainerSpec('a', [d])": ".path",
-    "@container_component  #!\ndef p(): return ContainerSpec('a', [IfPresentPlaceholder('x', '')])": (
-        "'x', which is no input"
-    ),
+    "@container_component  #!\ndef p(): return ContainerSpec('a', "
+    "[IfPresentPlaceholder('x', '')])": "'x', which is no input",
 }
 _HEAD = "@pipeline\ndef p(s: str, n: int, items: list):\n"
 MISTAKES = {
@@ -160,7 +159,7 @@ def test_a_failed_compile_leaves_the_earlier_file(tmp_path):
     with pytest.raises(SpecError, match=r"must end in \.yaml"):
         compiled(step, tmp_path / "step.txt")
     with pytest.raises(SpecError, match="cannot write"):
-        compiled(step, path / "inside.yaml", pipeline_parameters={"limit": 1})
+        compiled(kubernetes.DeletePVC, path / "inside.yaml")
     with pytest.raises(DefinitionError, match=r"needs @dsl\.pipeline"):
         compiled(step.python_func, path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]

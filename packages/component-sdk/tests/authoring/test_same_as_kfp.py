@@ -68,7 +68,7 @@ def test_compiled_files_as_components(written_by, tmp_path):
     modules = both(tmp_path, (CASES / "nesting.py").read_text())
     author, sdk = (modules[0], compiler) if written_by == "us" else (modules[1], kfp.compiler)
     step, graph = str(tmp_path / "step.yaml"), str(tmp_path / "graph.yaml")
-    compiled(author.double, step, sdk)
+    compiled(author.alone, step, sdk)
     original = compiled(author.middle, graph, sdk)
     ours, theirs = both(tmp_path, USES_LOADED.format(step=step, graph=graph))
     documents = compiled(ours.uses, tmp_path / "ours.yaml")

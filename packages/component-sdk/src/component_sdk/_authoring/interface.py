@@ -11,7 +11,7 @@ from component_sdk._authoring.ports import FINAL_STATUS, Interface, Port, Type
 from component_sdk._bundle.capture import Capture, capture
 from component_sdk._errors import DefinitionError
 from component_sdk._runtime.signature import NO_DEFAULT, SINGLE_OUTPUT, Slot, read_signature
-from component_sdk._runtime.values import WrongType, from_json, to_json, type_name
+from component_sdk._runtime.values import WrongType, from_json, to_json, type_name, unwrap
 
 _SUPPORTED = "int, float, str, bool, list, dict, Literal, an Enum, a dataclass or an artifact type"
 _RETURNS = re.compile(r"Returns?:?\n")
@@ -74,8 +74,9 @@ class Signature:
             return kind
         if slot.marked and not slot.as_path:
             raise self.error(
-                f"{slot.name!r} has {type_name(slot.type)} inside Input[] or Output[], which take "
-                "artifact types; annotate an input with the bare type, an output with OutputPath()",
+                f"{slot.name!r} has {type_name(unwrap(slot.type)[0])} inside Input[] or Output[], "
+                "which take artifact types; write an input as the bare type, an output as "
+                "OutputPath(type)",
                 slot.name,
             )
         if slot.backend_type:

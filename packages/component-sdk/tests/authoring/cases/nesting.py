@@ -44,6 +44,16 @@ def double(n: int) -> int:
     return 2 * n
 
 
+@dsl.component
+def alone(n: int) -> int:
+    """Is used by no pipeline here.
+
+    Args:
+        n: A number.
+    """
+    return n
+
+
 @dsl.pipeline
 def inner(n: int = 1) -> int:
     """The inner one.
