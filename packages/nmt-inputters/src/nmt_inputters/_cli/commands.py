@@ -13,7 +13,7 @@ from .._corpora.source import AnyCorpus
 from .._loading.loader import Loader
 from .._loading.statistics import measure_epoch
 from .._vocabs.loading import load_vocabs
-from .corpus_options import takes_corpus
+from .corpus_options import refuse_overwriting, takes_corpus
 from .output import describe_stats, line_progress, print_result, print_vocabs
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -84,6 +84,7 @@ def vocab(
     as_json: Json = False,
 ) -> None:
     """Count a corpus and save its vocabularies."""
+    refuse_overwriting(out, [src_vocab, tgt_vocab])
     with line_progress("Counting") as progress:
         vocabs = build_vocabs(
             corpus,
@@ -133,13 +134,12 @@ def convert(
     as_json: Json = False,
 ) -> None:
     """Save another toolkit's vocabularies as JSON, with their ids unchanged."""
+    refuse_overwriting(out, [old])
     vocabs = load_vocabs(
         old,
         text_format=text_format.value if text_format else None,
         whitespace=whitespace.value if whitespace else None,
     )
-    if out.exists() and out.samefile(old):
-        raise typer.BadParameter(f"{out} is the file being read; name another to write")
     vocabs.save(out)
     print_vocabs(vocabs, out, as_json)
 

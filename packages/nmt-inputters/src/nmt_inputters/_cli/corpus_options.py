@@ -2,7 +2,8 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -67,7 +68,12 @@ def takes_corpus(*, required: bool) -> Callable[[Callable[..., None]], Callable[
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(command)
         def run(**options: Any) -> None:
-            corpus = _corpus(**{name: options.pop(name) for name in shared})
+            given = {name: options.pop(name) for name in shared}
+            corpus = _corpus(**given)
+            if "out" in options:
+                features = [*(given["src_feature"] or ()), *(given["tgt_feature"] or ())]
+                files = [given[name] for name in ("src", "tgt", "tsv", "align", "sentencepiece")]
+                refuse_overwriting(options["out"], files + [f.partition("=")[2] for f in features])
             if corpus is None and required:
                 raise OptionError("name a corpus with --src, --tsv or --prepared")
             command(corpus, **options)
@@ -79,6 +85,12 @@ def takes_corpus(*, required: bool) -> Callable[[Callable[..., None]], Callable[
         return run
 
     return decorate
+
+
+def refuse_overwriting(out: Path, inputs: Iterable[str | Path | None]) -> None:
+    for path in filter(None, inputs):
+        if os.path.exists(path) and os.path.exists(out) and out.samefile(path):
+            raise OptionError(f"{out} is being read; name another file to write")
 
 
 def _named_files(flag: str, values: list[str] | None) -> dict[str, str]:

@@ -13,8 +13,8 @@ from .._reading.text_file import Text, TextFile
 from .._tokens.splitting import WHITESPACE_RULES, Tokens, Whitespace
 from .._tokens.table import TokenTable
 from .._transforms.example import Transform, checked_transforms
+from .._vocabs.loading import read_text_vocab
 from .._vocabs.ranking import Limits, make_vocab
-from .._vocabs.text_formats import read_token_list
 from .._vocabs.vocab import Specials
 from .._vocabs.vocabs import Vocabs
 from .columns import SIDES, features_of, token_columns, vocab_name
@@ -106,7 +106,7 @@ def _read_vocab_files(
     files = {
         side: TextFile(text, f"{side}_vocab") for side, text in texts.items() if text is not None
     }
-    lists = {side: read_token_list(file.pieces(), file.name) for side, file in files.items()}
+    lists = {side: read_text_vocab(file) for side, file in files.items()}
     if share and len(files) == 2:
         src, tgt = files["src"].path, files["tgt"].path
         if os.path.samefile(src, tgt) if src and tgt else lists["src"] == lists["tgt"]:

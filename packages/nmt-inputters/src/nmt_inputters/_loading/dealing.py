@@ -5,7 +5,6 @@ place in the order is all that a state needs, for any number of ranks.
 """
 
 import heapq
-import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -31,33 +30,45 @@ def deal(spans: Iterator[Span], world_size: int, may_idle: bool) -> Iterator[lis
     """The batches of each step, one for each rank. Batches are split to fill an epoch's last."""
     lookahead = 1 if world_size == 1 else 8 * world_size + 32
     queue: list[Span] = []
-    while queue := queue + list(itertools.islice(spans, lookahead - len(queue))):
-        step = queue[:world_size]
-        epoch = queue[0].window.epoch
-        if len(queue) < lookahead or queue[-1].window.epoch != epoch:
-            tail = [span for span in queue if span.window.epoch == epoch]
-            if len(step) < world_size:
-                tail = queue
-            later = tail[world_size:]
-            # An epoch with too few rows left for its last step borrows from the next.
-            if _can_fill(tail, world_size) and not (
-                later[world_size:] and _can_fill(later, world_size)
-            ):
-                step = _split(tail, -len(tail) % world_size)[:world_size]
+    while True:
+        while len(queue) < lookahead and not _shows_next_epoch(queue, world_size):
+            if (span := next(spans, None)) is None:
+                break
+            queue.append(span)
+        if not queue:
+            return
+        end_in_view = len(queue) < lookahead or _shows_next_epoch(queue, world_size)
+        step = _step_near_end(queue, world_size) if end_in_view else queue[:world_size]
         if len(step) < world_size and not may_idle:
-            rows = sum(span.size for span in step)
             raise OptionError(
-                f"the last {rows} examples cannot give each of {world_size} ranks a batch; use "
-                "larger batches, fewer ranks, or epochs=None"
+                f"too few examples are left ({sum(span.size for span in step)}) to give each of "
+                f"{world_size} ranks a batch; use larger batches, fewer ranks, or epochs=None"
             )
         yield step
-        last = step[-1]
-        while queue and not (queue[0].window is last.window and queue[0].stop > last.start):
-            del queue[0]
-        if queue[0].stop == last.stop:
-            del queue[0]
-        else:
-            queue[0] = queue[0]._replace(start=last.stop)
+        _remove_rows(queue, sum(span.size for span in step))
+
+
+def _shows_next_epoch(queue: Sequence[Span], world_size: int) -> bool:
+    return len(queue) >= world_size and queue[-1].window.epoch != queue[0].window.epoch
+
+
+def _step_near_end(queue: list[Span], world_size: int) -> list[Span]:
+    tail = [span for span in queue if span.window.epoch == queue[0].window.epoch]
+    later = tail[world_size:]
+    if len(later) >= world_size and _can_fill(later, world_size):
+        return queue[:world_size]
+    # An epoch with too few rows left for its last step borrows from the next.
+    for spans in (tail, queue[:world_size]):
+        if _can_fill(spans, world_size):
+            return _split(spans, -len(spans) % world_size)[:world_size]
+    return queue[:world_size]
+
+
+def _remove_rows(queue: list[Span], count: int) -> None:
+    while count and count >= queue[0].size:
+        count -= queue.pop(0).size
+    if count:
+        queue[0] = queue[0]._replace(start=queue[0].start + count)
 
 
 def _can_fill(spans: Sequence[Span], world_size: int) -> bool:

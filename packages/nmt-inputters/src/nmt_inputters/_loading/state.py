@@ -57,7 +57,7 @@ def position_in(state: Mapping[str, Any], identity: Identity, names: list[str]) 
         raise StateError(f"the state is damaged: {error!r}") from error
     if changes:
         raise StateError(f"the state is from another loader: {'; '.join(changes)}")
-    if not all(type(number) is int and number >= 0 for number in numbers + skipped):
+    if not all(type(number) is int and 0 <= number < 1 << 63 for number in numbers + skipped):
         raise StateError(f"the state is damaged: its position is {saved}")
     return Position._make([*numbers, tuple(skipped)])
 

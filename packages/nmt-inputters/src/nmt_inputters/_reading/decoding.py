@@ -13,6 +13,7 @@ CHUNK_BYTES = 1 << 18
 # zstandard has no limit on one call's output, so the input of a call is kept small.
 _ZSTD_INPUT_BYTES = 1 << 10
 
+_ARCHIVE_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 _COMPRESSIONS = {
     b"\x1f\x8b": "gzip",
     b"\xfd7zXZ\x00": "xz",
@@ -56,11 +57,13 @@ def chunks_of(stream: Any) -> Iterator[bytes]:
     return iter(partial(getattr(stream, "read1", stream.read), CHUNK_BYTES), b"")
 
 
-def decompressed(chunks: Iterator[bytes]) -> Iterator[bytes]:
+def decompressed(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
     head = _read_head(chunks, _COMPRESSIONS)
     chunks = itertools.chain([head], chunks)
     compression = compression_of(head)
     if compression is None:
+        if name.lower().endswith(_ARCHIVE_SUFFIXES) and _may_grow_into(head, _COMPRESSIONS):
+            raise Damaged("the archive is cut short")
         yield from chunks
         return
     try:
@@ -104,9 +107,13 @@ def _read_head(chunks: Iterator[bytes], magics: Iterable[bytes]) -> bytes:
     head = b""
     for chunk in chunks:
         head += chunk
-        if not any(magic != head and magic.startswith(head) for magic in magics):
+        if not _may_grow_into(head, magics):
             break
     return head
+
+
+def _may_grow_into(head: bytes, magics: Iterable[bytes]) -> bool:
+    return any(magic != head and magic.startswith(head) for magic in magics)
 
 
 class _ChunkStream(io.RawIOBase):

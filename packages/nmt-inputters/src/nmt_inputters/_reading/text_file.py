@@ -15,7 +15,6 @@ from .decoding import Damaged, as_utf8, chunks_of, decompressed
 
 MAX_LINE_BYTES = 16 << 20
 LF = ord("\n")
-_ARCHIVE_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Text: TypeAlias = PathLike | Iterable[str]
@@ -53,9 +52,6 @@ class TextFile:
         return status.st_size, status.st_mtime_ns
 
     def pieces(self) -> Iterator[bytes]:
-        stamp = self.stamp()
-        if stamp and stamp[0] < 2 and self.name.lower().endswith(_ARCHIVE_SUFFIXES):
-            raise InputError.at(self.name, 1, "the archive is cut short")
         with self.open() as stream:
             yield from read_pieces(stream, self.name)
 
@@ -82,7 +78,7 @@ def lines_of(pieces: Iterable[bytes]) -> Iterator[str]:
 def read_pieces(stream: IO[bytes], name: str) -> Iterator[bytes]:
     lines_read = 0
     try:
-        for piece in _whole_lines(as_utf8(decompressed(chunks_of(stream)))):
+        for piece in _whole_lines(as_utf8(decompressed(chunks_of(stream), name))):
             if not piece.isascii():
                 piece.decode()
             lines_read += int(np.count_nonzero(np.frombuffer(piece, np.uint8) == LF))

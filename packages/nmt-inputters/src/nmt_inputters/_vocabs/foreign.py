@@ -10,7 +10,7 @@
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._tokens.splitting import UNICODE_SPACES, Whitespace
 from .inert_pickle import Inert
@@ -20,33 +20,38 @@ from .vocabs import LONE_NAME, Vocabs
 
 _BOOKKEEPING = ("corpus_id", "indices")
 _FIELD_SPECIALS = ("unk_token", "pad_token", "init_token", "eos_token")
-_MAX_NESTING = 4
 
-# A name, its tokens, and the spellings that its Field states.
-_Found = tuple[str, list[Any], dict[str, str]]
+
+class _Found(NamedTuple):
+    tokens: list[str]
+    stated: dict[str, str]  # the specials' spellings that the object itself gives
 
 
 def find_vocabs(stored: Any) -> Vocabs:
     """The vocabularies in a live or an inert object. There may be none."""
-    if "vocab" in _entries(stored):
-        stored = _entries(stored)["vocab"]
-    found = [
-        each for each in _search(LONE_NAME, stored, _MAX_NESTING) if each[0] not in _BOOKKEEPING
-    ]
-    eole_specials = _stated(_entries(_entries(stored).get("specials")), Specials._fields)
-    source_starts = any(name == "src" and "bos_token" in stated for name, _, stated in found)
-    source_ends = any(name == "src" and "eos_token" in stated for name, _, stated in found)
-    language_model = (source_starts and not source_ends) or _entries(stored).get(
-        "data_task"
-    ) == "lm"
+    stored = _entries(stored).get("vocab", stored)
+    found = {
+        name: each
+        for name, candidate in _candidates(stored)
+        if name not in _BOOKKEEPING and (each := _read(candidate))
+    }
+    settings = _entries(stored)
+    of_source = found["src"].stated if "src" in found else {}
+    language_model = settings.get("data_task") == "lm" or (
+        "tgt" in found
+        and "bos_token" in of_source
+        and "eos_token" not in of_source
+        and "bos_token" not in found["tgt"].stated
+    )
+    for_all = _spellings(_entries(settings.get("specials")), Specials._fields)
+    for_all |= _spellings({"bos_token": settings.get("decoder_start_token")}, Specials._fields)
 
     vocabs: dict[str, Vocab] = {}
-    for name, listed, stated in found:
-        tokens = list(map(str, listed))
-        specials = guess_specials(tokens)._asdict() | eole_specials
+    for name, (tokens, stated) in found.items():
+        specials = guess_specials(tokens)._asdict() | for_all
         # Of the Fields that share a vocabulary, only the target's knows its start and end.
-        for _, other, other_stated in found:
-            specials |= other_stated if other == listed else {}
+        for other in found.values():
+            specials |= other.stated if other.tokens == tokens else {}
         specials |= stated
         if language_model and specials["bos_token"] not in tokens:
             # OpenNMT-py 2 left it out, so such a model has learned to start from unknown.
@@ -62,39 +67,48 @@ def old_whitespace(vocabs: Iterable[Vocab]) -> Whitespace:
     return "ascii" if any(space in spelled for space in UNICODE_SPACES) else "unicode"
 
 
-def _search(name: str, stored: Any, depth: int) -> Iterator[_Found]:
-    attributes = _attributes(stored)
-    if tokens := _tokens(stored) or _tokens(attributes.get("vocab")):
-        if name not in (LONE_NAME, "src", "tgt") and not attributes and depth == _MAX_NESTING - 1:
-            return  # a list of strings in some checkpoint's settings
-        yield name, tokens, _stated(attributes, _FIELD_SPECIALS)
-    elif depth:
-        for child_name, child in _children(name, attributes.get("fields", stored)):
-            yield from _search(child_name, child, depth - 1)
+def _candidates(stored: Any) -> Iterator[tuple[str, Any]]:
+    """Each object that may be a vocabulary, with its name."""
+    yield LONE_NAME, stored
+    for name, member in _members(_attributes(stored).get("fields", stored)):
+        if name in ("src_feats", "tgt_feats") and isinstance(member, list):
+            yield from ((f"{name[:-1]}_{n}", tokens) for n, tokens in enumerate(member))
+        elif name in ("src_feats", "tgt_feats"):
+            yield from _members(member)
+        elif name in ("src", "tgt") or not isinstance(member, list):
+            # Just before 1.0, each field was wrapped in a list of pairs.
+            for inner_name, inner in _members(member) or [(name, member)]:
+                yield from _members(_attributes(inner).get("fields")) or [(inner_name, inner)]
 
 
-def _children(name: str, stored: Any) -> Iterator[tuple[str, Any]]:
-    yield from ((key, value) for key, value in _entries(stored).items() if isinstance(key, str))
-    for number, element in enumerate(stored if isinstance(stored, list | tuple) else ()):
-        if name.endswith("_feats") and _tokens(element):
-            yield f"{name.removesuffix('s')}_{number}", element
-        elif (
-            isinstance(element, list | tuple) and len(element) == 2 and isinstance(element[0], str)
-        ):
-            yield element[0], element[1]
+def _members(stored: Any) -> list[tuple[str, Any]]:
+    pairs = stored if isinstance(stored, list | tuple) else _entries(stored).items()
+    return [
+        (pair[0], pair[1])
+        for pair in pairs
+        if isinstance(pair, list | tuple) and len(pair) == 2 and isinstance(pair[0], str)
+    ]
 
 
-def _tokens(stored: Any) -> list[Any] | None:
+def _read(stored: Any) -> _Found | None:
+    """A token list, a Vocab, or a Field or module that holds a Vocab."""
+    stated = _spellings(_attributes(stored), _FIELD_SPECIALS)
+    vocab = _attributes(stored).get("vocab", stored)
     # `stoi` is not to be trusted: as a defaultdict it gained every unknown word looked up.
-    if isinstance(itos := _attributes(stored).get("itos"), list):
-        return itos if all(isinstance(token, str | int | float) for token in itos) else None
-    if isinstance(stored, Inert) and isinstance(stored.state, tuple) and len(stored.state) == 4:
-        stored = stored.state[2]  # torchtext's compiled Vocab: version, default, tokens, tensors
-    is_token_list = isinstance(stored, list) and all(isinstance(token, str) for token in stored)
-    return stored if is_token_list else None
+    tokens, kinds = _attributes(vocab).get("itos"), (str, int, float)
+    default_ids: Any = ()
+    if isinstance(vocab, Inert) and isinstance(vocab.state, tuple) and len(vocab.state) == 4:
+        _version, default_ids, tokens, _tensors = vocab.state  # torchtext 0.10's compiled class
+    elif isinstance(vocab, list) and all(isinstance(token, str) for token in vocab):
+        tokens = vocab
+    if not (tokens and isinstance(tokens, list) and all(isinstance(t, kinds) for t in tokens)):
+        return None
+    if default_ids and 0 <= default_ids[0] < len(tokens):
+        stated["unk_token"] = tokens[default_ids[0]]
+    return _Found(list(map(str, tokens)), stated)
 
 
-def _stated(attributes: Mapping[Any, Any], names: Iterable[str]) -> dict[str, str]:
+def _spellings(attributes: Mapping[Any, Any], names: Iterable[str]) -> dict[str, str]:
     spellings = zip(Specials._fields, map(attributes.get, names), strict=True)
     return {special: token for special, token in spellings if isinstance(token, str) and token}
 

@@ -1,12 +1,14 @@
 """Opening a pickle or a torch file without running or importing anything that it names."""
 
 import pickle
-import pickletools
+import re
 import zipfile
 from typing import IO, Any
 
 _TORCH_MAGIC = 0x1950A86A20F9469CFC6C
 _ZIP_MAGIC = b"PK\x03\x04"
+# Protocols 0 and 1 have no mark. This is how they begin a dict, a list or an object.
+_OLD_PROTOCOL_START = re.compile(rb"\([dl]p[01]\n|[}\]]q[\x00\x01]|ccopy_reg\n")
 
 
 class Inert:
@@ -44,16 +46,7 @@ class _InertUnpickler(pickle.Unpickler):
 
 
 def is_pickled(head: bytes) -> bool:
-    if head.startswith((_ZIP_MAGIC, b"\x80")):
-        return True
-    # Protocols 0 and 1 have no mark, but name a class sooner than a list of tokens could.
-    try:
-        for opcode, argument, _ in pickletools.genops(head):
-            if opcode.name == "GLOBAL":
-                return str(argument).startswith(("copy_reg ", "torchtext.", "collections "))
-    except ValueError:
-        pass
-    return False
+    return head.startswith((_ZIP_MAGIC, b"\x80")) or bool(_OLD_PROTOCOL_START.match(head))
 
 
 def load_inert(stream: IO[bytes]) -> Any:

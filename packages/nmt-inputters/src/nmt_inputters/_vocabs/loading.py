@@ -11,7 +11,7 @@ from .._reading.text_file import PathLike, TextFile, read_pieces
 from .._tokens.splitting import Whitespace
 from .foreign import find_vocabs, old_whitespace
 from .inert_pickle import is_pickled, load_inert
-from .text_formats import TEXT_FORMATS, TextFormat, read_token_list, with_native_ids
+from .text_formats import TEXT_FORMATS, TextFormat, TokenList, read_token_list, with_native_ids
 from .vocabs import LONE_NAME, Vocabs, from_document, parse_json
 
 _HEAD_BYTES = 512
@@ -29,7 +29,7 @@ def load_vocabs(
     file = TextFile(path)
     try:
         with file.open() as opened:
-            stream = _uncompressed(opened)
+            stream = _uncompressed(opened, file.name)
             head = stream.read(_HEAD_BYTES)
             stream.seek(0)
             if is_pickled(head):
@@ -45,12 +45,22 @@ def load_vocabs(
     )
 
 
-def _uncompressed(stream: IO[bytes]) -> IO[bytes]:
+def read_text_vocab(file: TextFile) -> TokenList:
+    if file.stamp():
+        with file.open() as stream:
+            head = stream.read(_HEAD_BYTES)
+        if is_pickled(head) or _JSON_START.match(head):
+            cause = "this is not a text vocabulary; open it with load_vocabs, which keeps its ids"
+            raise InputError.at(file.name, None, cause)
+    return read_token_list(file.pieces(), file.name)
+
+
+def _uncompressed(stream: IO[bytes], name: str) -> IO[bytes]:
     """A checkpoint can be gigabytes, so a plain file is not read into memory."""
     buffered = io.BufferedReader(stream)  # type: ignore[type-var]
     if buffered.seekable() and not compression_of(buffered.peek(_HEAD_BYTES)):
         return buffered
-    return io.BytesIO(b"".join(decompressed(chunks_of(buffered))))
+    return io.BytesIO(b"".join(decompressed(chunks_of(buffered), name)))
 
 
 def _from_pickle(stream: IO[bytes], name: str) -> Vocabs:
