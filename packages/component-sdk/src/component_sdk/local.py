@@ -7,10 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from component_sdk._errors import ArgumentError, DefinitionError, RunFailed
-from component_sdk._ir import load_ir
-from component_sdk._runner.session import execute
-from component_sdk._runner.settings import Settings
-from component_sdk._runner.store import resolve_root
+from component_sdk._runner.settings import Settings, resolve_root
 
 __all__ = ["DockerRunner", "SubprocessRunner", "init"]
 
@@ -105,6 +102,9 @@ def init(
 
 
 def _call(component: Any, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    from component_sdk._ir import load_ir
+    from component_sdk._runner.session import execute
+
     if _session is None:
         raise DefinitionError(
             f"'{component.name}' was called outside a pipeline. Local environment not "

@@ -1,5 +1,6 @@
 """Failures, retries, exit handlers and checkpoints."""
 
+import gzip
 import os
 import signal
 import subprocess
@@ -87,7 +88,7 @@ def stumble(how: str, times: int) -> int:
     if attempts > times:
         return attempts
     if how == "exit":
-        sys.exit(0)
+        sys.exit(2)
     if how == "vanish":
         os._exit(3)
     if how == "orphan" and not os.fork():
@@ -101,7 +102,7 @@ def stumble(how: str, times: int) -> int:
     ("how", "last_words"),
     [
         ("raise", "OSError: not yet"),
-        ("exit", "SystemExit: 0"),
+        ("exit", "SystemExit: 2"),
         ("vanish", "WorkerDied: the worker process exited with status 3"),
         ("kill", "WorkerDied: the worker process was killed by SIGKILL"),
         ("orphan", "WorkerDied: the worker process was killed by SIGKILL"),
@@ -187,6 +188,39 @@ def test_a_task_leaves_nothing_to_the_next_and_all_output_is_logged(go, tmp_path
     assert run.outputs["Output"] == [None, None, False, str(tmp_path)]
     logs = [task.log.read_text() for task in run.tasks]
     assert logs == ["python hello\ndescriptor\nchild hello\n", "second\n"]
+
+
+@pytest.mark.parametrize("how", ["open file", "thread", "thread pool", "exit hook", "exit 0"])
+def test_a_task_ends_as_its_own_process_would(go, how):
+    @dsl.component
+    def leave(how: str, out: dsl.Output[dsl.Dataset]):
+        import atexit
+        import concurrent.futures
+        import threading
+
+        def write():
+            time.sleep(0.05)
+            sys.kept_open = gzip.open(out.path, "wt")  # noqa: SIM115
+            sys.kept_open.write("whole")
+
+        if how == "thread":
+            threading.Thread(target=write).start()
+        elif how == "thread pool":
+            sys.kept_pool = concurrent.futures.ThreadPoolExecutor()
+            sys.kept_pool.submit(write)
+        elif how == "exit hook":
+            atexit.register(write)
+        else:
+            write()
+        if how == "exit 0":
+            sys.exit(0)
+
+    @dsl.pipeline
+    def flow():
+        leave(how=how).after(leave(how=how))
+
+    for task in go(flow).tasks:
+        assert gzip.decompress(Path(task.outputs["out"].path).read_bytes()) == b"whole"
 
 
 def test_show_output_copies_the_log_while_the_task_runs(project):

@@ -1,10 +1,15 @@
 """How the local workers start and end."""
 
 import json
+import os
+import random
 import sys
+import types
 
 import pytest
 from runner_helpers import is_alive, wait_until
+
+from component_sdk import dsl
 
 FLOW = """
 import json, multiprocessing, os, random, subprocess, sys
@@ -57,3 +62,25 @@ def test_workers_last_are_forked_only_when_safe_and_leave_nothing(local_project,
     assert [task["squares"] for task in seen] == [[1], [4], [9], [16]]
     assert all(task["threads"] == [] and task["value"] == "on disk" for task in seen)
     wait_until(lambda: not any(is_alive(pid) for task in seen for pid in task["pids"]))
+
+
+def test_a_seed_or_a_frameworks_state_does_not_reach_other_components(go):
+    @dsl.component
+    def train() -> list:
+        sys.modules["torch"] = types.ModuleType("torch")
+        drawn = random.random()
+        random.seed(0)
+        return [os.getpid(), drawn]
+
+    @dsl.component
+    def score() -> bool:
+        return "torch" in sys.modules
+
+    @dsl.pipeline
+    def flow():
+        score().after(train().after(train()))
+
+    first, second, last = (task.outputs["Output"] for task in go(flow, workers=1).tasks)
+    assert second[1] != random.Random(0).random()
+    assert last is False
+    assert go.keywords["dask"] or first[0] == second[0]

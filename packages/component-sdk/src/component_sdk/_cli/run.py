@@ -17,8 +17,7 @@ from component_sdk._errors import RunFailed
 from component_sdk._ir import load_ir
 from component_sdk._runner.records import Run
 from component_sdk._runner.session import execute
-from component_sdk._runner.settings import Settings
-from component_sdk._runner.store import resolve_root
+from component_sdk._runner.settings import Settings, resolve_root
 from component_sdk._runner.wording import duration, tally
 
 _TASKS_LISTED = 40

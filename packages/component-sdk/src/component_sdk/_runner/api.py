@@ -7,8 +7,7 @@ from typing import Any
 from component_sdk._ir import load_ir
 from component_sdk._runner.records import Run
 from component_sdk._runner.session import execute
-from component_sdk._runner.settings import Containers, Settings
-from component_sdk._runner.store import resolve_root
+from component_sdk._runner.settings import Containers, Settings, resolve_root
 
 
 def run(

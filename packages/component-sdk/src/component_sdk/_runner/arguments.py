@@ -1,6 +1,5 @@
 """Checks a run's arguments against the pipeline's inputs, before anything runs."""
 
-import difflib
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -24,6 +23,8 @@ from component_sdk._runtime.values import WrongType, to_json
 def check_names(given: Mapping[str, Any], known: list[str], pipeline: str) -> None:
     for name in given:
         if name not in known:
+            import difflib
+
             close = difflib.get_close_matches(str(name), known, n=1)
             inputs = f"its inputs are {', '.join(known)}" if known else "it takes none"
             hint = f"did you mean '{close[0]}'?" if close else inputs

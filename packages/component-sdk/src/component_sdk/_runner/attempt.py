@@ -9,7 +9,8 @@ from collections.abc import Callable
 from types import TracebackType
 
 from component_sdk._runner import checkpoints, containers, exchange, isolation, kfp_components
-from component_sdk._runner.jobs import Job, KfpFunction, OurFunction, Outcome
+from component_sdk._runner.jobs import FRAMEWORKS, Job, KfpFunction, OurFunction, Outcome
+from component_sdk._runner.loose_ends import LooseEnds
 from component_sdk._runner.records import Failure
 from component_sdk._runner.tracing import Trace
 from component_sdk._runner.values import Json, TaskError
@@ -30,11 +31,13 @@ def perform(job: Job, debugger: Callable[[BaseException], None] | None = None) -
     ):
         os.environ[CHECKPOINT_VARIABLE] = checkpoint.path
         trace = Trace(list(sys.path), checkpoint.note)
+        folder = exchange.new_output_folder(job.folder)
+        loose_ends = LooseEnds(folder, own_process=debugger is None)
         try:
-            given = exchange.executor_input(job, exchange.new_output_folder(job.folder))
+            given = exchange.executor_input(job, folder)
             offered = copy.deepcopy(given["outputs"])
-            with trace.watching():
-                reported = _call(job, given, trace)
+            with trace.watching(), loose_ends.tied_up():
+                reported = _call_to_its_exit(job, given, trace)
             outcome.outputs = exchange.take_outputs(job, offered, reported)
             outcome.inputs_changed = exchange.have_changed(job.inputs)
             outcome.modules, outcome.libraries = checkpoint.read_notes(), trace.libraries()
@@ -48,7 +51,9 @@ def perform(job: Job, debugger: Callable[[BaseException], None] | None = None) -
                 debugger(error)
         finally:
             release_assets()
-    outcome.loaded_own_code, outcome.spoiled_worker = trace.loaded_own_code, trace.spoiled
+    outcome.loaded_own_code = trace.loaded_own_code
+    outcome.loaded_framework = any(name in sys.modules for name in FRAMEWORKS)
+    outcome.spoiled_worker = trace.spoiled or loose_ends.spoiled
     outcome.finished = time.time()
     return outcome
 
@@ -68,6 +73,16 @@ def describe(error: BaseException) -> Failure:
     except Exception:
         message = ""
     return Failure(type(error).__name__, message, text)
+
+
+def _call_to_its_exit(job: Job, given: Json, trace: Trace) -> Json:
+    """A status of 0 is a success on a cluster too; the outputs are then those that were written."""
+    try:
+        return _call(job, given, trace)
+    except SystemExit as ending:
+        if ending.code not in (0, None):
+            raise
+        return {}
 
 
 def _call(job: Job, given: Json, trace: Trace) -> Json:

@@ -10,7 +10,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from component_sdk._runner import modules
 from component_sdk._runner.contents import content_digest, digest_of, stamp
@@ -23,8 +23,7 @@ _CLOCK_GRAIN_NS = 2_000_000_000
 _MOST_CANDIDATES = 100
 
 
-@dataclass(frozen=True)
-class Recipe:
+class Recipe(NamedTuple):
     """What a task's result is a function of. Each ingredient is named as a reason will name it."""
 
     task: str
@@ -37,8 +36,7 @@ class Recipe:
         return digest_of(sorted(self.ingredients.items()))
 
 
-@dataclass(frozen=True)
-class Hit:
+class Hit(NamedTuple):
     folder: str
     outputs: Values
 

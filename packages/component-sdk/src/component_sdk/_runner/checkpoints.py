@@ -17,6 +17,8 @@ from component_sdk._runner import locks, modules
 
 FOLDER = "checkpoints"
 LIST_SUFFIX = ".modules"
+# The processes of a killed attempt hold its lock until they are gone.
+_DYING_SECONDS = 3
 
 
 class Checkpoint:
@@ -51,7 +53,11 @@ def claim(root: str, key: str, search_path: list[str]) -> Iterator[Checkpoint]:
     for number in itertools.count():
         path = os.path.join(root, FOLDER, f"{key}-{number}")
         with open(path + LIST_SUFFIX, "a+b", buffering=0) as listing:
-            if not locks.try_lock(listing.fileno()) or not os.fstat(listing.fileno()).st_nlink:
+            patience = _DYING_SECONDS if os.path.exists(path) else 0
+            if (
+                not locks.lock_within(listing.fileno(), patience)
+                or not os.fstat(listing.fileno()).st_nlink
+            ):
                 continue
             checkpoint = Checkpoint(path, listing)
             noted = checkpoint.read_notes().items()

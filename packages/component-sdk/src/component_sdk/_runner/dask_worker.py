@@ -4,7 +4,6 @@ A task changes its process's environment, folder and output, and must be killabl
 the Dask worker's threads hands its job to a child process: the same one as on a laptop.
 """
 
-import dataclasses
 import os
 import pickle
 import threading
@@ -58,7 +57,7 @@ def perform(parcel: Parcel, run: str, marker: str) -> Parcel:
         return run_ended.is_set() or task is None or task.state == "cancelled"
 
     try:
-        return Parcel(worker.run(dataclasses.replace(job, search_path=folders), cancelled))
+        return Parcel(worker.run(job._replace(search_path=folders), cancelled))
     finally:
         _give_back(worker)
 

@@ -10,7 +10,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from component_sdk._command import pip_options
 from component_sdk._runner import locks, modules
@@ -22,8 +22,7 @@ FOLDER = "environments"
 _LEFT_BY_BUILDS = ("build", ".egg-info", "__pycache__", ".git", ".venv")
 
 
-@dataclass(frozen=True)
-class Environment:
+class Environment(NamedTuple):
     folder: str
 
     def path(self, name: str) -> str:

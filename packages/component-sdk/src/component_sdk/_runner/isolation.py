@@ -37,7 +37,8 @@ def surroundings(job: Job, variables: dict[str, str]) -> Iterator[None]:
             yield
     finally:
         sys.path, sys.argv = search_path, arguments
-        os.chdir(folder)
+        with contextlib.suppress(OSError):
+            os.chdir(folder)
         for name in os.environ.keys() - environment.keys():
             del os.environ[name]
         os.environ.update({k: v for k, v in environment.items() if os.environ.get(k) != v})
@@ -63,6 +64,13 @@ def output_to(log: int, terminal_width: int | None) -> Iterator[None]:
             if logging := sys.modules.get("logging"):
                 logging.root.handlers.clear()
                 logging.root.setLevel(logging.WARNING)
+
+
+def reseed() -> None:
+    """As in a new process, a seed that the last task set does not hold for the next."""
+    for name in ("random", "numpy.random"):
+        if name in sys.modules:
+            sys.modules[name].seed()
 
 
 def point_at_nothing(*descriptors: int) -> None:

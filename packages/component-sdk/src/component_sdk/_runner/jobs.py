@@ -2,35 +2,34 @@
 
 import time
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from component_sdk._runner.records import Failure
 from component_sdk._runner.values import Json, Values
 from component_sdk._runtime.program import Program
 
+# These keep devices, thread pools and global switches for the life of a process.
+FRAMEWORKS = ("torch", "jax", "tensorflow", "cupy")
 
-@dataclass(frozen=True)
-class Requirements:
+
+class Requirements(NamedTuple):
     packages: tuple[str, ...] = ()
     index_urls: tuple[str, ...] = ()
     trusted_hosts: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class OurFunction:
+class OurFunction(NamedTuple):
     program: Program
     file: str | None
     imported_names: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class KfpFunction:
+class KfpFunction(NamedTuple):
     source: str
     name: str
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(NamedTuple):
     words: tuple[str, ...]
     image: str | None
     """None runs the command on the host."""
@@ -41,8 +40,7 @@ class Command:
 Code = OurFunction | KfpFunction | Command
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(NamedTuple):
     """One attempt at one task."""
 
     id: int
@@ -75,6 +73,7 @@ class Outcome:
     libraries: list[str] = field(default_factory=list)
     inputs_changed: bool = False
     loaded_own_code: bool = False
+    loaded_framework: bool = False
     spoiled_worker: bool = False
     needs_new_worker: bool = False
 

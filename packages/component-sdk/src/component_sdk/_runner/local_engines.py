@@ -1,7 +1,6 @@
 """The engines on this machine: a pool of worker processes, and this process for debugging."""
 
 import contextlib
-import dataclasses
 import math
 import os
 import pickle
@@ -49,7 +48,7 @@ class Pool:
         return [(job_id, outcome) for job_id, outcome in polled if outcome]
 
     def close(self) -> None:
-        for worker in self._workers:
+        for worker in sorted(self._workers, key=lambda worker: worker.job is None):
             worker.stop()
 
 
@@ -88,7 +87,7 @@ def _with_packages(job: Job) -> Job:
     if environments.is_met(job.requirements):
         return job
     site = environments.provide(job.requirements, job.root, None).path("purelib")
-    return dataclasses.replace(job, search_path=[site, *job.search_path])
+    return job._replace(search_path=[site, *job.search_path])
 
 
 def _post_mortem(error: BaseException) -> None:

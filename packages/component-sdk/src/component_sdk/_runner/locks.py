@@ -30,12 +30,20 @@ else:
         return True
 
 
+def lock_within(descriptor: int, seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not try_lock(descriptor):
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(0.02)
+    return True
+
+
 @contextlib.contextmanager
 def locked(path: str | os.PathLike[str]) -> Iterator[None]:
     """Wait for the lock on `path`, and hold it."""
     with open(path, "ab") as file:
-        while not try_lock(file.fileno()):
-            time.sleep(0.02)
+        lock_within(file.fileno(), float("inf"))
         yield
 
 

@@ -1,11 +1,9 @@
 """Turns a node and its inputs into a job for an engine, and a recipe for the cache."""
 
-import dataclasses
 import math
 import os
 import sys
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from component_sdk._command import fingerprint, imported_modules, read_program
 from component_sdk._ir import IR
@@ -27,8 +25,7 @@ from component_sdk._runner.values import (
 )
 
 
-@dataclass(frozen=True)
-class _Executor:
+class _Executor(NamedTuple):
     """What every task of one executor shares."""
 
     container: Json
@@ -63,7 +60,7 @@ class Planner:
             "the environment": digest_of(sorted(variables.items())),
         }
         if isinstance(code, Command):
-            code = dataclasses.replace(code, image=code.image and expand(code.image))
+            code = code._replace(image=code.image and expand(code.image))
             used = {n: names.get(n) for word in code.words for n in placeholders.names_used(word)}
             ingredients["the container"] = digest_of([code.image, code.engine_options, used])
         if custom_key := node.task.get("cachingOptions", {}).get("cacheKey"):
@@ -122,13 +119,15 @@ class Planner:
     def _read_code(self, container: Json, file: str | None) -> tuple[Code, Requirements, object]:
         """The code, what it needs installed, and what it is known by."""
         command, settings = container.get("command", []), self._settings
+        if container.get("image", "").startswith("argostub/"):
+            raise TaskError("the task makes or deletes a volume, which only Kubeflow can do")
         if settings.containers != "all":
             if program := read_program(command):
                 function = OurFunction(program, file, tuple(imported_modules(program)))
                 needs = Requirements(program.packages, program.index_urls, program.trusted_hosts)
                 return function, needs, [fingerprint(program), function.imported_names]
             if found := kfp_components.read_function(container):
-                return *found, dataclasses.astuple(found[0])
+                return *found, found[0]
         words = (*command, *container.get("args", []))
         image = None if settings.containers == "host" else container.get("image", "")
         return (

@@ -1,5 +1,6 @@
 """A worker process, as the process that owns it sees it."""
 
+import atexit
 import contextlib
 import gc
 import os
@@ -13,17 +14,18 @@ from collections.abc import Callable, Iterable
 
 from component_sdk._runner import channel, tracing
 from component_sdk._runner.containers import describe_exit
-from component_sdk._runner.jobs import Job, Outcome
+from component_sdk._runner.jobs import FRAMEWORKS, Code, Job, Outcome
 from component_sdk._runner.records import Failure
 
 POLL_SECONDS = 0.1
+_EXIT_HOOK_SECONDS = 5
 _PACKAGE_HOME = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 _START = (
     f"import sys; sys.path.append({_PACKAGE_HOME!a}); "
     "from component_sdk._runner.worker import main; main()"
 )
 # Their thread pools, devices or random state must not be copied into several workers.
-_UNSAFE_TO_FORK = ("numpy", "torch", "jax", "tensorflow", "cupy", "grpc")
+_UNSAFE_TO_FORK = (*FRAMEWORKS, "numpy", "grpc")
 
 
 def fork_is_safe() -> bool:
@@ -46,13 +48,16 @@ class Worker:
         self._process: _Process | None = None
         self._started = 0.0
         self._reimport_fails = False
+        self._kept_for: Code | None = None
+        """The only component that may have the process again, since it loaded a framework."""
 
     def fileno(self) -> int:
         assert self._process is not None
         return self._process.connection.fileno()
 
     def start(self, job: Job) -> None:
-        if self._process is not None and self._process.status() is not None:
+        died = self._process is not None and self._process.status() is not None
+        if died or self._kept_for not in (None, job.code):
             self.stop()
         if self._process is None:
             forks = self._may_fork and not self._reimport_fails and fork_is_safe()
@@ -70,7 +75,7 @@ class Worker:
             try:
                 return self._settle(job, channel.receive(process.connection))
             except (EOFError, OSError):
-                process.wait_briefly()
+                process.let_end(_EXIT_HOOK_SECONDS)
         elif job.timeout is not None and time.time() - self._started > job.timeout:
             self.stop()
             message = f"the task ran past its limit of {job.timeout:g} s"
@@ -91,13 +96,18 @@ class Worker:
         return Outcome(self._started, failure=Failure("Cancelled", ""))
 
     def stop(self) -> None:
-        self.job = None
-        if self._process is not None:
-            self._process.kill()
-            self._process = None
+        """Kill a busy process. An idle one first gets a moment for its libraries' exit hooks."""
+        process, idle = self._process, self.job is None
+        self._process = self.job = self._kept_for = None
+        if process is not None:
+            try:
+                if idle:
+                    process.let_end(_EXIT_HOOK_SECONDS)
+            finally:
+                process.kill()
 
     def _settle(self, job: Job, outcome: Outcome) -> Outcome | None:
-        self.job = None
+        self.job, self._kept_for = None, job.code if outcome.loaded_framework else None
         if outcome.needs_new_worker:
             self._reimport_fails = True
             self.stop()
@@ -145,11 +155,13 @@ class _Process:
                 self._status = os.waitstatus_to_exitcode(status)
         return self._status
 
-    def wait_briefly(self) -> None:
-        """Let a dying process finish, so that its own status is the one reported."""
-        deadline = time.monotonic() + 1
+    def let_end(self, seconds: float) -> None:
+        """Say that no job follows, and wait for the process to end by itself."""
+        with contextlib.suppress(OSError):
+            self.connection.shutdown(socket.SHUT_WR)
+        deadline = time.monotonic() + seconds
         while self.status() is None and time.monotonic() < deadline:
-            time.sleep(0.002)
+            time.sleep(0.001)
 
     def kill(self) -> None:
         with contextlib.suppress(OSError):
@@ -181,6 +193,7 @@ class _Process:
             os.setsid()
             # The parent's garbage must not be finalised here too: it may remove files.
             gc.freeze()
+            atexit._clear()
             _drop_inherited(keep={theirs.fileno(), lifeline})
             serve(theirs, lifeline)
         finally:

@@ -2,9 +2,8 @@
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from component_sdk._errors import Error
 from component_sdk._runner import expressions, wiring
@@ -15,8 +14,7 @@ from component_sdk._runner.wiring import Result
 Done = Callable[[Result], None]
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(NamedTuple):
     """Where in the nested pipelines and loops a node runs; it makes the task's name."""
 
     prefix: str = ""

@@ -1,5 +1,6 @@
 """A run's options, checked once."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -7,6 +8,16 @@ from typing import Any, Literal, get_args
 from component_sdk._errors import ArgumentError
 
 Containers = Literal["engine", "host", "all"]
+
+ROOT_VARIABLE = "COMPONENT_SDK_ROOT"
+DEFAULT_ROOT = ".component-sdk"
+
+
+def resolve_root(root: str | os.PathLike[str] | None) -> Path:
+    chosen = (os.environ.get(ROOT_VARIABLE) or DEFAULT_ROOT) if root is None else os.fspath(root)
+    if "://" in chosen:
+        raise ArgumentError(f"the run's root must be a local folder, not '{chosen}'")
+    return Path(os.path.abspath(os.path.expanduser(chosen)))
 
 
 @dataclass(frozen=True, kw_only=True)

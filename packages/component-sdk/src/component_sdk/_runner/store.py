@@ -1,7 +1,6 @@
 """The run store: one SQLite database, and a folder of files for each task that ran."""
 
 import contextlib
-import dataclasses
 import json
 import os
 import sqlite3
@@ -15,8 +14,6 @@ from component_sdk._runner.contents import DATABASE_NAME
 from component_sdk._runner.values import Artifact, Json, Values
 
 FORMAT_VERSION = 1
-ROOT_VARIABLE = "COMPONENT_SDK_ROOT"
-DEFAULT_ROOT = ".component-sdk"
 RUNS = "runs"
 _BUSY_SECONDS = 60
 # Columns that hold users' text hold JSON, which carries any string.
@@ -43,13 +40,6 @@ COMMIT;
 
 class StoreError(Error):
     """The run store cannot be opened or written."""
-
-
-def resolve_root(root: str | os.PathLike[str] | None) -> Path:
-    chosen = os.environ.get(ROOT_VARIABLE) or DEFAULT_ROOT if root is None else os.fspath(root)
-    if "://" in chosen:
-        raise StoreError(f"the run's root must be a local folder, not '{chosen}'")
-    return Path(os.path.abspath(os.path.expanduser(chosen)))
 
 
 class Store:
@@ -105,7 +95,7 @@ class Store:
 
     def encode(self, values: Values) -> Json:
         artifacts = {
-            name: [dataclasses.asdict(a) | {"uri": self.relative(a.uri)} for a in group]
+            name: [vars(a) | {"uri": self.relative(a.uri)} for a in group]
             for name, group in values.artifacts.items()
         }
         return {"parameters": values.parameters, "artifacts": artifacts}

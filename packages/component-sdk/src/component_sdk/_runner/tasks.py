@@ -1,6 +1,5 @@
 """A task's life: the cache, the queue, its attempts and its result."""
 
-import dataclasses
 import heapq
 import os
 import time
@@ -110,7 +109,7 @@ class TaskRunner:
             entry, record = task.entry, task.entry.record
             if entry.folder is None:
                 entry.folder = self._journal.new_folder(entry)
-                task.job = dataclasses.replace(task.job, id=entry.number, folder=entry.folder)
+                task.job = task.job._replace(id=entry.number, folder=entry.folder)
                 record.started = time.time()
             record.state = "running"
             record.attempts += 1

@@ -1,7 +1,7 @@
 """The life of a worker process: perform jobs until the socket closes or the parent dies."""
 
+import atexit
 import contextlib
-import dataclasses
 import faulthandler
 import os
 import signal
@@ -38,9 +38,12 @@ def serve(connection: socket.socket, lifeline: int) -> NoReturn:
             while True:
                 job = channel.receive(connection)
                 channel.send(connection, _perform(job, others))
+        for other in others.values():
+            other.stop()
+        atexit._run_exitfuncs()
         status = 0
     finally:
-        # In a forked worker, the stack below and the exit hooks are the parent's.
+        # In a forked worker, the stack below is the parent's.
         os._exit(status)
 
 
@@ -50,6 +53,7 @@ def _perform(job: Job, others: dict[str, Worker]) -> Outcome:
         try:
             if not environments.is_met(job.requirements):
                 return _delegate(job, others, log.fileno())
+            isolation.reseed()
             with isolation.output_to(log.fileno(), job.terminal_width):
                 return attempt.perform(job)
         except Exception as error:
@@ -67,8 +71,7 @@ def _delegate(job: Job, others: dict[str, Worker], log: int) -> Outcome:
     worker = others.setdefault(environment.folder, Worker(python=environment.python))
     commands = os.pathsep.join([environment.path("scripts"), os.environ.get("PATH", os.defpath)])
     return worker.run(
-        dataclasses.replace(
-            job,
+        job._replace(
             requirements=Requirements(),
             variables={"PATH": commands} | job.variables,
             search_path=[environment.path("purelib"), *job.search_path],
