@@ -102,6 +102,8 @@ def test_a_file_of_arguments_as_people_save_it(tmp_path, text, encoding):
         (b"count: 1\ntext: \xe9", ":2: the text is not UTF-8"),
         (b"items: [1", ": not valid YAML"),
         (b"items: &a [*a]", "refers to itself"),
+        (b"", "expected the arguments by name"),
+        (b'{"count": "many"}', "the argument 'count' must be int, not 'many'"),
         (b"- 1", "expected the arguments by name"),
     ],
 )

@@ -62,6 +62,8 @@ def _typed_entry(value: Any, name: str, definition: Json) -> Any:
     """The input's type decides, so that `version: 1.10` and `country: no` stay text."""
     if isinstance(value, yaml.ScalarNode) and not value.tag.endswith(":null"):
         return _typed(value.value, name, definition)
+    if isinstance(value, str):
+        return _typed(value, name, definition)
     try:
         plain = _untyped(value) if isinstance(value, yaml.Node) else value
     except RecursionError:
@@ -90,12 +92,11 @@ def _read_file(file: Path) -> Mapping[str, Any]:
         parsed = documents.parse(text, str(file))
     except SpecError as error:
         raise ArgumentError(str(error)) from None
-    if len(parsed) > 1 or not all(isinstance(document, dict) for document in parsed):
+    if len(parsed) != 1 or not isinstance(parsed[0], dict):
         raise ArgumentError(f"{file}: expected the arguments by name, as in `epochs: 3`")
     with contextlib.suppress(ValueError):
         return dict(json.loads(text))
-    nodes = [node for node in yaml.compose_all(text) if isinstance(node, yaml.MappingNode)]
-    return _entries(nodes[0]) if nodes else {}
+    return _entries(next(n for n in yaml.compose_all(text) if isinstance(n, yaml.MappingNode)))
 
 
 def _entries(node: yaml.MappingNode) -> dict[str, yaml.Node]:

@@ -95,6 +95,7 @@ def _give_back(worker: Worker) -> None:
 
 def _retire(worker: Worker) -> None:
     with _lock:
-        if worker in _idle:
-            _idle.pop(worker)[1].cancel()
-            worker.stop()
+        if worker not in _idle:
+            return
+        _idle.pop(worker)[1].cancel()
+    worker.stop()
