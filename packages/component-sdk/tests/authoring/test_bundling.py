@@ -1,6 +1,7 @@
 """What goes with a component. The oracle is CPython, calling the function in its own module."""
 
 import linecache
+import subprocess
 import sys
 import textwrap
 import warnings
@@ -304,6 +305,35 @@ def step() -> str:
     )
 
 
+def test_what_a_script_sets_goes_and_what_it_does_stays(tmp_path, backend):
+    text = """
+        import argparse, collections, dataclasses, logging
+        from component_sdk import compiler
+        @dataclasses.dataclass
+        class Settings:
+            rate: float = 1
+        SETTINGS, COUNTS, log = Settings(), collections.Counter(), logging.getLogger("x")
+        @component
+        def max(): pass
+        @component
+        def step() -> list:
+            return [SETTINGS.rate, COUNTS["a"], max(options.n, 0), log.name]
+        def main():
+            SETTINGS.rate = 0.5
+            compiler.Compiler().compile(step, "step.yaml")
+        if __name__ == "__main__":
+            parser = argparse.ArgumentParser()
+            parser.add_argument("n", type=int)
+            options = parser.parse_args()
+            COUNTS["a"] = options.n
+            log.info("compiling %s", step)
+            main()
+    """
+    (tmp_path / "script.py").write_text(PRELUDE + textwrap.dedent(text))
+    subprocess.run([sys.executable, "script.py", "7"], cwd=tmp_path, check=True)
+    assert backend.value(tmp_path / "step.yaml") == [0.5, 7, 7, "x"]
+
+
 def test_additional_funcs_from_another_file(module, backend):
     library = module("SCALE = 3\ndef scale(n):\n    return n * SCALE\n")
     text = f"""{PRELUDE}
@@ -426,6 +456,7 @@ def test_the_users_other_modules_stay_imports(package, backend, tmp_path):
         ("packages_to_install=['Own-Package>=1']", False),
         ("packages_to_install=['git+https://git.example/team/own-package.git@main']", False),
         ("packages_to_install=['dist/own_package-1.0-py3-none-any.whl']", False),
+        ("packages_to_install=['.']", False),
         ("base_image='registry.example/mine'", False),
         ("target_image='registry.example/mine'", False),
     ],

@@ -5,6 +5,7 @@ import enum
 import json
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 from typing import Literal, NamedTuple, Optional
@@ -103,7 +104,7 @@ def test_artifacts_of_every_style(backend, tmp_path):
         Path(folder).mkdir()
         Path(flag).write_text(str(False))
         Path(sizes).write_text("[1, 2]")
-        made = Dataset(uri=dsl.get_uri("other"), metadata={"a": (1,)})
+        made = Dataset(uri=dsl.get_uri("other"), metadata={"a": (1,), "b": {1: 2}})
         Path(made.path).write_text("made")
         return Outputs(0, made, None, Layer(1))
 
@@ -127,7 +128,7 @@ def test_artifacts_of_every_style(backend, tmp_path):
         "model": {"framework": "me"},
         "metrics": {"rows": 3},
         "folder": {},
-        "made": {"a": [1]},
+        "made": {"a": [1], "b": {"1": 2}},
     }
 
 
@@ -176,7 +177,7 @@ def test_the_names_of_dsl_and_typing_need_no_import(backend, module):
     [
         ("int", "'1'", "must be int, but is the str '1'"),
         ("int", "True", "must be int"),
-        ("int", "1.5", "must be int"),
+        ("int", "2.0", "must be int"),
         ("str", "None", "must be str, but is None"),
         ("list[int]", "[1, 'a']", "'Output'[1] must be int"),
         ("dict", "{1: 2}", "keys must be text"),
@@ -247,6 +248,29 @@ def test_packages_are_installed_with_each_word_quoted(backend, tmp_path):
     ]
     assert (len(packages), len(urls)) == (3, 2)
     assert not (backend.folder / "ran").exists()
+
+
+def test_the_executor_runs_on_python_3_9(backend, module):
+    python = shutil.which("python3.9")
+    if not python or subprocess.run([python, "-V"], capture_output=True).returncode:
+        pytest.skip("needs python3.9 on the PATH")
+    text = """
+from typing import *
+import dataclasses
+@dataclasses.dataclass
+class Settings:
+    sizes: List[int]
+@component(embedded_artifact_path=__file__)
+def old(
+    settings: Settings, status: PipelineTaskFinalStatus, metrics: Output[Metrics],
+    own: EmbeddedInput[Dataset], size: OutputPath(int), data: Optional[Input[Dataset]] = None,
+) -> NamedTuple("Outputs", total=float, made=Model):
+    open(size, "w").write("1")
+    return sum(settings.sizes), Model(uri=get_uri())
+"""
+    step = module(PRELUDE + text).old
+    output = backend.run(step, {"settings": {"sizes": [1, 2]}}, python=[python, "-I", "-S"])
+    assert output["parameterValues"] == {"total": 3.0, "size": 1}
 
 
 def test_an_embedded_folder_and_file(backend, tmp_path):

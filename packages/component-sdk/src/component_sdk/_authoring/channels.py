@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 from component_sdk._authoring.graph import ACTIVE, Item, ItemField, Source, active_draft
 from component_sdk._authoring.places import mistake
-from component_sdk._authoring.ports import DOUBLE, INTEGER, STRUCT, UNKNOWN, Type
+from component_sdk._authoring.ports import DOUBLE, INTEGER, LIST, STRING, STRUCT, UNKNOWN, Type
 from component_sdk._runtime.values import field_types, unwrap
 
 _MENTION = re.compile(r"\{\{channel:(\d+):(\d+)\}\}")
@@ -103,7 +103,7 @@ class ItemChannel(Channel):
         item = self._source
         if not isinstance(key, str) or not re.fullmatch(r"[\w-]+", key, re.ASCII):
             raise mistake(f"a loop item's field is named by letters, digits, _ and -, not {key!r}")
-        if item.type.known and item.type.name != STRUCT:
+        if item.type.known and item.type.name not in (STRUCT, STRING):
             raise mistake(f"the loop's items are of type {item.type}, and have no field {key!r}")
         if key not in item.fields:
             name = f"{item.name}-subvar-{key}"
@@ -128,7 +128,10 @@ def _field_type(item: Item, key: str) -> Type:
         for value in item.items:
             if not isinstance(value, dict) or key not in value:
                 raise mistake(f"the loop's item {json.dumps(value):.100} has no field {key!r}")
-        return common_type([value[key] for value in item.items])
+        kind = common_type([value[key] for value in item.items])
+        # kfp types every field like the first; a list that it calls text still works.
+        called_text = item.items and isinstance(next(iter(item.items[0].values())), str)
+        return UNKNOWN if kind.name == LIST and called_text else kind
     record = unwrap(item.type.annotation)[0]
     if isinstance(record, type) and getattr(record, "__annotations__", None):
         return Type.of_parameter(field_types(record).get(key))

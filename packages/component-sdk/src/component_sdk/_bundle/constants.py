@@ -78,7 +78,7 @@ def plain_literal(value: Any) -> str | None:
 def _ingredients(scope: Scope, name: str) -> set[str]:
     """Every name and attribute that goes into making the name; an import counts as `_OUTSIDE`."""
     words, pending = {name}, [name]
-    statements = scope.changes(name, any_method=False)
+    statements = list(scope.changes(name, any_method=False))
     while pending:
         statements += scope.bindings.get(pending.pop(), [])
         for node in (node for statement in statements for node in ast.walk(statement)):
@@ -103,11 +103,10 @@ def prefers_value(scope: Scope, name: str, code: str | None) -> bool:
     if not bindings or scope.parent is not None:
         return True
     words = _ingredients(scope, name)
-    if words & _AUTHOR_ONLY and not words & _ENVIRONMENT:
-        return True
     statements = bindings + scope.changes(name, any_method=False)
-    if not scope.script_only.isdisjoint(statements):
-        return not words & _ENVIRONMENT or bool(words & _AUTHOR_ONLY)
-    if code is None or words & _ENVIRONMENT:
-        return False
-    return name in scope.changers or (_OUTSIDE not in words and len(code) < _LONG_LITERAL)
+    in_script = not scope.script_only.isdisjoint(statements)
+    if words & _ENVIRONMENT:
+        return in_script and bool(words & _AUTHOR_ONLY)  # a command line with such a default
+    if words & _AUTHOR_ONLY or in_script or name in scope.changers:
+        return True
+    return code is not None and _OUTSIDE not in words and len(code) < _LONG_LITERAL

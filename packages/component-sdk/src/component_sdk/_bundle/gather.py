@@ -5,18 +5,15 @@ import __future__
 import ast
 import builtins
 import hashlib
-import inspect
-import io
 import os
 import sys
 import types
-import typing
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, NoReturn
 
-from component_sdk._bundle import constants, source, syntax
+from component_sdk._bundle import constants, objects, source, syntax
 from component_sdk._bundle.capture import Capture, closure
 from component_sdk._bundle.source import Scope, SourceFile
 from component_sdk._errors import DefinitionError
@@ -25,8 +22,6 @@ from component_sdk._runtime.loading import GIVEN_NAMES
 
 _UNSET = object()
 _MODULE_NAMES = frozenset({"__name__", "__file__", "__doc__", "__package__", "__class__"})
-_LIVE = (io.IOBase, types.GeneratorType, types.CoroutineType)
-_LIVE_MODULES = ("socket", "subprocess", "sqlite3")
 # Definitions run in the order of their scopes' depths, with these before and after.
 _IMPORTS, _CONSTANTS, _LAST = -2, -1, sys.maxsize
 
@@ -58,17 +53,7 @@ class _Site:
 
 def gather(main: Capture, extras: Sequence[Capture] = ()) -> Bundle:
     """The code that defines the function `main`, and `extras`, where nothing else is defined."""
-    gatherer = _Gatherer(main)
-    roots = [*extras, main]
-    gatherer.carried.update({root.function.__name__: root.function for root in roots})
-    for root in roots:
-        gatherer.add_root(root)
-    for name, where in gatherer.undefined.items():
-        if name not in gatherer.assigned and name not in gatherer.carried:
-            gatherer.fail(name, f"it is not defined (used at {where})")
-    pieces = [piece for _, piece in sorted(gatherer.pieces.items())]
-    salt = hashlib.sha256(repr(gatherer.salt).encode()).hexdigest() if gatherer.salt else ""
-    return Bundle(pieces, gatherer.postponed, salt)
+    return _Gatherer(main).bundle([*extras, main])
 
 
 class _Gatherer:
@@ -81,15 +66,31 @@ class _Gatherer:
         self.statements: set[ast.stmt] = set()
         self.undefined: dict[str, str] = {}
         self.assigned: set[str] = set()
+        self.values: dict[str, tuple[str, _Site, int]] = {}
         self.salt: dict[str, str] = {}
 
-    def fail(self, name: str, reason: str) -> NoReturn:
+    def bundle(self, roots: list[Capture]) -> Bundle:
+        self.carried.update({root.function.__name__: root.function for root in roots})
+        for root in roots:
+            self._add_root(root)
+        for name, where in self.undefined.items():
+            if name not in self.assigned and name not in self.carried:
+                self._fail(name, f"it is not defined (used at {where})")
+        # A statement that went for another of its names must not have the last word.
+        rebound = {name for node in self.statements for name in syntax.bound_names(node)}
+        for name in rebound & self.values.keys():
+            self._add(*self.values[name], _LAST)
+        pieces = [piece for _, piece in sorted(self.pieces.items())]
+        salt = hashlib.sha256(repr(self.salt).encode()).hexdigest() if self.salt else ""
+        return Bundle(pieces, self.postponed, salt)
+
+    def _fail(self, name: str, reason: str) -> NoReturn:
         raise DefinitionError(
             f"{self.main.place}: {name!r} cannot go with the component "
             f"{self.main.function.__name__!r}: {reason}"
         )
 
-    def add_root(self, root: Capture) -> None:
+    def _add_root(self, root: Capture) -> None:
         node, site = self._locate(root.function, root.lines, root.variables())
         applying = [n for n in root.caller_lines if syntax.first_line(node) <= n < node.lineno]
         # The decorators below @dsl.component made the function that it was given.
@@ -109,13 +110,13 @@ class _Gatherer:
     ) -> tuple[syntax.Definition, _Site]:
         code = function.__code__
         if code.co_name == "<lambda>":
-            self.fail(code.co_name, "write it with def")
+            self._fail(code.co_name, "write it with def")
         if not lines:
-            self.fail(code.co_name, f"Python has no source for {code.co_filename}; use a file")
-        file = source.parse(code.co_filename, "".join(lines))
+            self._fail(code.co_name, f"Python has no source for {code.co_filename}; use a file")
+        file = source.parse(code.co_filename, "".join(lines), function.__module__ == "__main__")
         node, scope = file.definitions.get(code.co_firstlineno, (None, None))
         if node is None or scope is None or node.name != code.co_name:
-            self.fail(code.co_name, f"{code.co_filename} has changed since it was imported")
+            self._fail(code.co_name, f"{code.co_filename} has changed since it was imported")
         return node, _Site(file, scope, variables, function.__globals__)
 
     def _add_statement(
@@ -130,7 +131,7 @@ class _Gatherer:
             header = "from __future__ import annotations\n" if self.postponed else ""
             read, assigned = syntax.global_names(header + text)
         except SyntaxError as error:
-            self.fail(getattr(node, "name", text), f"it cannot stand alone ({error.msg})")
+            self._fail(getattr(node, "name", text), f"it cannot stand alone ({error.msg})")
         self.assigned |= assigned
         for name in sorted(read | syntax.annotation_names(node, signature=signature)):
             if not self._need(name, site) and name in read:
@@ -155,6 +156,8 @@ class _Gatherer:
         if name in self.carried:
             self._check_same(name, value, site)
             return True
+        if objects.is_authored(value) and hasattr(builtins, name):
+            return True  # as in kfp: a body that calls `sum` does not mean the component `sum`
         if value is _UNSET and not bindings:
             return name in GIVEN_NAMES or hasattr(builtins, name)
         self.carried[name] = value
@@ -166,13 +169,17 @@ class _Gatherer:
 
     def _check_same(self, name: str, value: Any, site: _Site) -> None:
         known = self.carried[name]
-        if value is _UNSET or known is _UNSET or _function_in(value) is _function_in(known):
-            if _is_component(value):
+        if (
+            value is _UNSET
+            or known is _UNSET
+            or objects.function_in(value) is objects.function_in(known)
+        ):
+            if objects.is_component(value):
                 self._add_python_func(name, site)
             return
         code = constants.plain_literal(value)
         if code is None or code != constants.plain_literal(known):
-            self.fail(name, "the name means two different things to its functions; rename one")
+            self._fail(name, "the name means two different things to its functions; rename one")
 
     def _add_python_func(self, name: str, site: _Site) -> None:
         self._add(f"{name}.python_func = {name}", site, 1, _LAST)
@@ -201,7 +208,7 @@ class _Gatherer:
                 self._check_same(node.name, value, site)
             self.carried[node.name] = value
             self._add(f"{name} = {node.name}", site, node.lineno + 1, home.scope.depth, -1)
-        is_component = _is_component(value)
+        is_component = objects.is_component(value)
         self._add_statement(node, home, after_line=node.lineno if is_component else 0)
         if is_component:
             self._add_python_func(name, site)
@@ -209,12 +216,11 @@ class _Gatherer:
             for statement in (b for b in bindings if b.lineno > node.lineno):
                 self._add_statement(statement, site)
         for statement in site.scope.changes(name, any_method=False):
-            if statement not in site.scope.script_only:
-                self._add_statement(statement, site)
+            self._add_statement(statement, site)
         return True
 
     def _find_definition(self, value: Any, site: _Site) -> tuple[syntax.Definition, _Site] | None:
-        function = _function_in(value)
+        function = objects.function_in(value)
         if isinstance(function, types.FunctionType):
             code = function.__code__
             if function.__globals__ is not site.namespace or code.co_name == "<lambda>":
@@ -243,25 +249,28 @@ class _Gatherer:
 
     def _add_variable(self, name: str, value: Any, bindings: list[ast.stmt], site: _Site) -> None:
         kind = type(value)
-        if isinstance(value, _LIVE) or kind.__module__ in _LIVE_MODULES:
-            if not any(value is stream for stream in (sys.stdout, sys.stderr, sys.stdin)):
-                self.fail(name, f"it is an open {kind.__name__}; open it inside the function")
-        elif kind.__module__.startswith("component_sdk._authoring"):
-            self.fail(name, f"it is a {kind.__name__}, which belongs to a pipeline's definition")
+        if objects.is_open(value):
+            self._fail(name, f"it is an open {kind.__name__}; open it inside the function")
+        if objects.is_authored(value):
+            self._fail(name, f"it is a {kind.__name__}, which belongs to a pipeline's definition")
         line = bindings[-1].lineno if bindings else getattr(site.scope.node, "lineno", 1)
-        if not bindings and (text := _import_of(value, name, site)):
+        if not bindings and (text := objects.import_of(value, name, site.scope, site.namespace)):
             self._add(text, site, line, _IMPORTS)
             return
         code = constants.plain_literal(value)
         if value is not _UNSET and constants.prefers_value(site.scope, name, code):
             if code is not None:
-                self._add(f"{name} = {code}", site, line, _CONSTANTS)
+                self._add_value(name, code, site, line, _CONSTANTS)
                 return
             if self._add_object(name, value, site, line):
                 return
         self._add_statements_of(name, value, bindings, site)
         if code is not None:
             self.salt[name] = code
+
+    def _add_value(self, name: str, code: str, site: _Site, line: int, rank: int) -> None:
+        self.values[name] = (f"{name} = {code}", site, line)
+        self._add(*self.values[name], rank)
 
     def _add_object(self, name: str, value: Any, site: _Site, line: int) -> bool:
         classes = {}
@@ -279,7 +288,7 @@ class _Gatherer:
                 self.carried[class_name] = kind
                 if not self._add_definition(class_name, kind, site):
                     self._add_variable(class_name, kind, [], site)
-        self._add(f"{name} = {code}", site, line, site.scope.depth)
+        self._add_value(name, code, site, line, site.scope.depth)
         return True
 
     def _add_statements_of(
@@ -288,55 +297,20 @@ class _Gatherer:
         scope = site.scope
         repeated = scope.parent and any(isinstance(b, ast.For | ast.While) for b in bindings)
         if not bindings or repeated or any(isinstance(b, ast.With) for b in bindings):
-            self.fail(
+            self._fail(
                 name,
                 f"it is a {type(value).__name__} that no assignment in the file makes again; "
                 "pass it as an input, or make it inside the function",
             )
         changes = scope.changes(name, any_method=not isinstance(value, types.ModuleType))
-        in_script = not scope.script_only.isdisjoint(bindings)
         for statement in bindings + changes:
-            if in_script or statement not in scope.script_only:
-                self._add_statement(statement, site)
+            self._add_statement(statement, site)
         placeholder = isinstance(getattr(bindings[-1], "value", None), ast.Constant)
         if placeholder and value is not _UNSET and name not in self.assigned:
             setters = scope.changers.get(name, set())
             if constants.plain_literal(value) is None and setters.isdisjoint(self.carried):
-                self.fail(name, f"it was set to a {type(value).__name__} after its definition")
+                self._fail(name, f"it was set to a {type(value).__name__} after its definition")
 
 
 def _holds(node: ast.expr, line: int) -> bool:
     return node.lineno <= line <= (node.end_lineno or 0)
-
-
-def _is_component(value: Any) -> bool:
-    return "python_func" in getattr(value, "__dict__", ()) and not isinstance(value, type)
-
-
-def _function_in(value: Any) -> Any:
-    """The plain function inside a component or a wrapper; any other value as it is."""
-    if _is_component(value):
-        value = value.python_func
-    is_wrapper = callable(value) and "__wrapped__" in getattr(value, "__dict__", ())
-    return inspect.unwrap(value) if is_wrapper else value
-
-
-def _import_of(value: Any, name: str, site: _Site) -> str | None:
-    """An import for a name that has none of its own: from a `*`, another cell or an argument."""
-    package = site.namespace.get("__package__") or ""
-    if site.scope.parent is None:
-        for node in (n for b in site.scope.bindings.get("*", []) for n in syntax.walk_scope(b)):
-            module = absolute_module(node, package) if isinstance(node, ast.ImportFrom) else ""
-            if getattr(sys.modules.get(module), name, _UNSET) is value:
-                return f"from {module} import {name}"
-    if isinstance(value, types.ModuleType):
-        return f"import {value.__name__} as {name}"
-    if GIVEN_NAMES.get(name) is value:
-        return f"from {'typing' if hasattr(typing, name) else 'component_sdk.dsl'} import {name}"
-    home, own_name = getattr(value, "__module__", None), getattr(value, "__name__", None)
-    if isinstance(home, str) and isinstance(own_name, str) and home != site.namespace["__name__"]:
-        # The shortest public path, for `pathlib._local.Path` exists only in some versions.
-        for module in (home.partition(".")[0], home):
-            if getattr(sys.modules.get(module), own_name, None) is value:
-                return f"from {module} import {own_name} as {name}"
-    return None

@@ -10,19 +10,24 @@ from typing import Any
 from component_sdk._bundle import syntax
 from component_sdk._bundle.syntax import Definition, Function
 
+_SCRIPT_TESTS = ("__name__ == '__main__'", "'__main__' == __name__")
+
 
 class Scope:
     """A module, or a function that has definitions inside it."""
 
-    def __init__(self, node: ast.Module | Function, parent: "Scope | None") -> None:
+    def __init__(
+        self, node: ast.Module | Function, parent: "Scope | None", *, is_script: bool = False
+    ) -> None:
         self.node = node
         self.parent = parent
         self.depth: int = parent.depth + 1 if parent else 0
         self.statements: list[ast.stmt] = []
         self.script_only: set[ast.stmt] = set()  # under `if __name__ == "__main__":`
+        self._changes: dict[tuple[str, bool], list[ast.stmt]] = {}
         for statement in node.body:
-            if isinstance(statement, ast.If) and "__name__" in ast.unparse(statement.test):
-                self.statements += statement.body + statement.orelse
+            if isinstance(statement, ast.If) and ast.unparse(statement.test) in _SCRIPT_TESTS:
+                self.statements += statement.body if is_script else statement.orelse
                 self.script_only.update(statement.body)
             else:
                 self.statements.append(statement)
@@ -42,34 +47,36 @@ class Scope:
     def changers(self) -> dict[str, set[str]]:
         """For each name, this scope's functions that rebind it or change its object."""
         found = defaultdict(set)
-        for function in self.statements:
-            if isinstance(function, Function):
-                for statement in ast.walk(function):
-                    if isinstance(statement, ast.stmt):
-                        for name in syntax.changed_names(statement, any_method=False):
-                            found[name].add(function.name)
+        for function in (node for node in self.statements if isinstance(node, Function)):
+            inner = [node for node in ast.walk(function) if isinstance(node, ast.stmt)]
+            declared = {name for n in inner if isinstance(n, ast.Global) for name in n.names}
+            own = Scope(function, self).bindings.keys() - declared
+            for statement in inner:
+                for name in syntax.changed_names(statement, any_method=False) - own:
+                    found[name].add(function.name)
         return dict(found)
 
     def changes(self, name: str, *, any_method: bool) -> list[ast.stmt]:
         """The statements that change the name's object, registering decorators among them."""
-        through = self.changers.get(name, set())
-        found = []
-        for statement in self.statements:
-            if isinstance(statement, Definition):
-                decorators = statement.decorator_list
-                changing = any(
-                    syntax.root_name(d) in through
-                    or (syntax.root_name(d) == name and _is_method(d))
-                    for d in decorators
-                )
-            else:
-                called = statement.value if isinstance(statement, ast.Expr) else statement
-                changing = name in syntax.changed_names(statement, any_method=any_method) or (
-                    syntax.root_name(called) in through and statement not in self.script_only
-                )
-            if changing:
-                found.append(statement)
-        return found
+        if (name, any_method) not in self._changes:
+            found = [s for s in self.statements if self._is_change(s, name, any_method)]
+            self._changes[name, any_method] = found
+        return self._changes[name, any_method]
+
+    def _is_change(self, statement: ast.stmt, name: str, any_method: bool) -> bool:
+        through = self.changers.get(name, ())
+        if isinstance(statement, Definition):
+            return any(
+                syntax.root_name(decorator) in through
+                or (syntax.root_name(decorator) == name and _is_method(decorator))
+                for decorator in statement.decorator_list
+            )
+        # What a script does with an object is mostly no part of making it.
+        in_script = statement in self.script_only
+        if name in syntax.changed_names(statement, any_method=any_method and not in_script):
+            return True
+        called = statement.value if isinstance(statement, ast.Expr) else statement
+        return not in_script and syntax.root_name(called) in through
 
     def owner(self, name: str) -> "Scope":
         """The scope whose variable the name is, seen from here."""
@@ -84,11 +91,11 @@ def _is_method(decorator: ast.expr) -> bool:
 class SourceFile:
     """One file, or one notebook cell."""
 
-    def __init__(self, path: str, text: str) -> None:
+    def __init__(self, path: str, text: str, is_script: bool) -> None:
         self.path = path
         self.lines = text.split("\n")
         tree = ast.parse(text, path)
-        self.module = Scope(tree, None)
+        self.module = Scope(tree, None, is_script=is_script)
         self.definitions: dict[int, tuple[Definition, Scope]] = {}
         self._index(tree, self.module)
 
@@ -128,8 +135,8 @@ def snapshot(path: str, namespace: dict[str, Any]) -> list[str]:
 
 
 @functools.lru_cache(maxsize=64)
-def parse(path: str, text: str) -> SourceFile:
-    return SourceFile(path, text)
+def parse(path: str, text: str, is_script: bool = True) -> SourceFile:
+    return SourceFile(path, text, is_script)
 
 
 def cell_number(path: str) -> int | None:

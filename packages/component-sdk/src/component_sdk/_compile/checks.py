@@ -16,6 +16,7 @@ from component_sdk._runtime.program import Program
 MAX_ARGUMENT_BYTES = 128 * 1024 - 1  # Linux counts the closing zero
 # Python's own images, which hold nothing else.
 _BARE_IMAGE = re.compile(r"(docker\.io/)?(library/)?python([:@].*)?")
+_FOLDER = re.compile(r"[./].*(?<!\.whl)")
 
 
 def check_for_cluster(ir: IR) -> None:
@@ -43,9 +44,12 @@ def check_for_cluster(ir: IR) -> None:
 
 def _warn_of_imports(program: Program, origin: Origin) -> None:
     required = {_project(requirement) for requirement in program.packages}
+    # A folder that is installed or embedded may hold any module.
+    if program.asset or any(_FOLDER.fullmatch(package) for package in program.packages):
+        return
     tops = {module.partition(".")[0] for module in imported_modules(program)}
     for top in sorted(tops - sys.stdlib_module_names - {"component_sdk"}):
-        if _project(top) in required or program.asset:
+        if _project(top) in required:
             continue
         # A requirement may bring in any library, but not the user's own module.
         if required and (not _is_own(top, origin) or required & _projects_of(top)):

@@ -1,5 +1,7 @@
 """The IR as text, and files that are replaced whole or not at all."""
 
+import io
+import itertools
 import json
 import math
 import os
@@ -16,33 +18,64 @@ from component_sdk._ir import IR
 _ALIASED_LENGTH = 300
 # What YAML 1.2, or the backend's Go parser, would read as a number or a boolean.
 _AMBIGUOUS = re.compile(r"[-+]?(\.?\d[\d._]*[eE][-+]?\d+|0o\d+|\d[\d_]*)|[yYnN]")
-_Base: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+_TEXT = "tag:yaml.org,2002:str"
+_MAPPING = (yaml.MappingStartEvent(None, None, True, flow_style=False), yaml.MappingEndEvent())
+_SEQUENCE = (yaml.SequenceStartEvent(None, None, True, flow_style=False), yaml.SequenceEndEvent())
 
 
-class _Dumper(_Base):  # type: ignore[misc]
-    def ignore_aliases(self, data: Any) -> bool:
-        """Long text that repeats, as the executor does in each command, is written once."""
-        return not isinstance(data, str) or len(data) < _ALIASED_LENGTH
+class _Document:
+    """The emitter's events for a document; several times as quick as yaml.dump's nodes."""
 
-    def represent_text(self, text: str) -> Any:
-        style = "|" if "\n" in text else "'" if _AMBIGUOUS.fullmatch(text) else None
-        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
+    def __init__(self, data: Any) -> None:
+        self._rules: Any = yaml.SafeDumper(io.StringIO())
+        self._texts: dict[str, yaml.ScalarEvent] = {}
+        self._anchors = itertools.count(1)
+        self.events: list[yaml.Event] = [yaml.DocumentStartEvent()]
+        self._add(data)
+        self.events.append(yaml.DocumentEndEvent())
 
-    def represent_finite(self, number: float) -> Any:
-        if not math.isfinite(number):
-            raise ValueError(number)
-        return self.represent_float(number)
+    def _add(self, data: Any) -> None:
+        if isinstance(data, str):
+            self.events.append(self._text(data))
+        elif isinstance(data, dict):
+            self.events.append(_MAPPING[0])
+            for key in sorted(data):
+                self._add(key)
+                self._add(data[key])
+            self.events.append(_MAPPING[1])
+        elif isinstance(data, list):
+            self.events.append(_SEQUENCE[0])
+            for item in data:
+                self._add(item)
+            self.events.append(_SEQUENCE[1])
+        elif isinstance(data, float) and not math.isfinite(data):
+            raise ValueError(f"{data} is not a finite number")
+        else:
+            spelling = self._rules.represent_data(data).value
+            self.events.append(yaml.ScalarEvent(None, None, (True, False), spelling))
 
-
-_Dumper.add_representer(str, _Dumper.represent_text)
-_Dumper.add_representer(float, _Dumper.represent_finite)
+    def _text(self, text: str) -> yaml.Event:
+        event = self._texts.get(text)
+        if event is None:
+            is_plain = self._rules.resolve(yaml.ScalarNode, text, (True, False)) == _TEXT
+            implicit = (is_plain and not _AMBIGUOUS.fullmatch(text), True)
+            style = "|" if "\n" in text else None
+            event = self._texts[text] = yaml.ScalarEvent(None, None, implicit, text, style=style)
+        elif len(text) >= _ALIASED_LENGTH:
+            # Long text that repeats, as the executor does in each command, is written once.
+            event.anchor = event.anchor or f"text{next(self._anchors)}"
+            return yaml.AliasEvent(event.anchor)
+        return event
 
 
 def to_text(documents: list[dict[str, Any]], *, as_json: bool = False) -> str:
     try:
         if as_json:
             return json.dumps(documents[0], indent=2, sort_keys=True, allow_nan=False) + "\n"
-        text: str = yaml.dump_all(documents, Dumper=_Dumper, allow_unicode=True, width=2**30)
+        body = [event for document in documents for event in _Document(document).events]
+        events = [yaml.StreamStartEvent(), *body, yaml.StreamEndEvent()]
+        emitter: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+        text: str = yaml.emit(events, Dumper=emitter, allow_unicode=True, width=2**30)
     except ValueError as error:
         raise SpecError(f"a constant or default cannot be written for a backend: {error}") from None
     return text

@@ -16,7 +16,7 @@ from .artifacts import artifact_from_json
 from .loading import ASSET
 from .names import TASK_ROOT_VARIABLE
 from .signature import NO_DEFAULT, Slot, read_signature
-from .values import WrongType, from_json, json_type, to_json, unwrap
+from .values import ANY_KEYS, WrongType, from_json, json_type, to_json, unwrap
 
 
 def execute(function: Callable[..., Any], executor_input: dict[str, Any]) -> dict[str, Any]:
@@ -134,7 +134,10 @@ class _Call:
     def take_returned(self, slot: Slot, value: Any) -> None:
         where = f"the output {slot.name!r}"
         if not slot.is_artifact:
-            checked = from_json(to_json(value, where, slot.type), slot.type, where)
+            plain = to_json(value, where, slot.type)
+            if type(plain) is float and json_type(slot.type) is int:
+                raise WrongType(f"{where} must be int, but is the float {plain}")
+            checked = from_json(plain, slot.type, where)
             self.parameters[slot.name] = to_json(checked, where, slot.type)
             return
         artifact = self._planned(slot)
@@ -175,7 +178,7 @@ def _finish(name: str, artifact: Any) -> dict[str, Any]:
             shutil.copytree(elsewhere, artifact.path, dirs_exist_ok=True)
         elif elsewhere != artifact.path:
             shutil.copyfile(elsewhere, _with_folder(artifact.path))
-    metadata = to_json(artifact.metadata, f"{name}.metadata")
+    metadata = to_json(artifact.metadata, f"{name}.metadata", ANY_KEYS)
     return {"name": artifact.name, "uri": os.fspath(artifact.uri), "metadata": metadata}
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from pathlib import Path
 
 from .artifacts import (
@@ -87,6 +86,8 @@ def checkpoint_dir() -> Path:
     Where no runner or setting names one, it is a temporary folder that lasts for this process.
     """
     if CHECKPOINT_VARIABLE not in os.environ:
+        import tempfile
+
         os.environ[CHECKPOINT_VARIABLE] = tempfile.mkdtemp(prefix="checkpoint-")
     folder = Path(os.environ[CHECKPOINT_VARIABLE])
     folder.mkdir(parents=True, exist_ok=True)

@@ -16,6 +16,8 @@ from typing import Any
 
 _UNIONS = (typing.Union, getattr(types, "UnionType", typing.Union))
 _SCALARS = (bool, int, float, str)
+# In place of an annotation: keys that are numbers become text for good, at any depth.
+ANY_KEYS = object()
 
 
 class WrongType(TypeError):
@@ -95,7 +97,9 @@ def to_json(value: Any, where: str = "the value", annotation: Any = Any) -> Any:
         return int(value)
     if isinstance(value, numbers.Real):
         return float(value)
-    arguments = typing.get_args(unwrap(annotation)[0]) or (Any,)
+    arguments = typing.get_args(unwrap(annotation)[0]) or (
+        ANY_KEYS if annotation is ANY_KEYS else Any,
+    )
     if isinstance(value, (list, tuple)):
         return [to_json(item, f"{where}[{i}]", arguments[0]) for i, item in enumerate(value)]
     if isinstance(value, abc.Mapping):
@@ -121,7 +125,7 @@ def _key_to_json(key: Any, where: str, annotation: Any) -> str:
     plain = to_json(key, f"a key of {where}")
     if isinstance(plain, str):
         return plain
-    if json_type(annotation) in (int, float, bool):
+    if annotation is ANY_KEYS or json_type(annotation) in (int, float, bool):
         return json.dumps(plain)
     raise WrongType(
         f"{where} has the key {key!r}; keys must be text, or typed as in dict[int, ...]"
