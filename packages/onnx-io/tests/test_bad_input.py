@@ -44,6 +44,8 @@ BAD_FILES = {
     "textproto": (as_text("textproto"), "text-format"),
     "commented textproto": (b"# proto-file: onnx.proto\n" + as_text("textproto"), "text-format"),
     "json": (as_text("json"), "text-format"),
+    "json in another order": (b'// note\n{"opsetImport": [], "irVersion": "10"}', "text-format"),
+    "binary that quotes text": (b"\x08\x09\x32\x40ir_version: 9", "cut short"),
     "onnxtxt": (onnx.printer.to_text(MODEL).encode(), "text-format"),
     "gzip": (gzip.compress(MODEL.SerializeToString()), "compressed with gzip"),
     "xz": (lzma.compress(MODEL.SerializeToString()), "compressed with xz"),

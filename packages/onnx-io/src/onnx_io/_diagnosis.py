@@ -38,7 +38,7 @@ _TEXT_FORMATS = {
     r"(?=<).*?<(!doctype html|html|head|body)\b|<(!doctype html|html|head|body)\b": (
         "is an HTML page; download the file itself, not the page about it"
     ),
-    r'(#[^\n]*\n\s*)*[<{]?\s*"?(ir_?version|producer_?name)"?\s*:|graph\s*\{': _TEXT_MODEL,
+    r'.*?\b((ir_?version|opset_?import|op_?type)"?\s*:|graph"?:?\s*\{)': _TEXT_MODEL,
 }
 
 _MODEL_TAGS = {
@@ -58,6 +58,8 @@ def recognise_text(source: Source) -> str | None:
     head = _head(source)
     wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     text = head.decode("utf-16" if wide else "utf-8-sig", "replace").lstrip()
+    if re.search("[\0-\b]", text):
+        return None
     for pattern, cause in _TEXT_FORMATS.items():
         if re.match(pattern, text, re.IGNORECASE | re.DOTALL):
             return cause
