@@ -294,6 +294,32 @@ def test_a_damaged_artifact_is_never_served(go, damage):
     assert [file.read_text() for file in Path(run.outputs["model"].path).iterdir()] == ["good"]
 
 
+def test_files_written_beside_an_output_count_as_part_of_it(go):
+    @dsl.component
+    def save(text: str, model: dsl.Output[dsl.Model]):
+        Path(model.path + ".h5").write_text(text)
+
+    @dsl.component
+    def forward(model: dsl.Model) -> dsl.Model:
+        return model
+
+    @dsl.component
+    def load(model: dsl.Input[dsl.Model]) -> str:
+        return Path(model.path + ".h5").read_text()
+
+    @dsl.pipeline
+    def flow(text: str) -> str:
+        return load(model=forward(model=save(text=text).output).output).output
+
+    for text in "ab":
+        run = go(flow, {"text": text})
+        model = run.tasks[0].outputs["model"]
+        assert run.outputs == go(load, {"model": model}).outputs == {"Output": text}
+    assert ran(go(flow, {"text": "b"})) == []
+    Path(model.path + ".h5").unlink()
+    assert "save" in ran(go(flow, {"text": "b"}))
+
+
 def test_equal_looking_values_settings_and_metadata_are_told_apart(go):
     @dsl.component
     def show(items: list, source: dsl.Input[dsl.Dataset]) -> str:

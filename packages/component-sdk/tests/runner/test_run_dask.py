@@ -96,7 +96,7 @@ def test_only_the_submitter_opens_the_database(dask_client, root):
 
 def test_an_unreachable_scheduler_is_one_error(root, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr("component_sdk._runner.dask_engine._CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("component_sdk._runner.engines.dask_client._CONNECT_SECONDS", 0.3)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"

@@ -5,7 +5,7 @@ import importlib.util
 import pytest
 from runner_helpers import failure, ran
 
-from component_sdk._runner.kfp_components import read_function
+from component_sdk._runner.execution.kfp_components import read_function
 
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("kfp"), reason="needs kfp")
 

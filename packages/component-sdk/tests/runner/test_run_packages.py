@@ -12,7 +12,7 @@ import pytest
 from runner_helpers import failure, ran
 
 from component_sdk import dsl
-from component_sdk._runner.environments import is_met
+from component_sdk._runner.execution.environments import is_met
 from component_sdk._runner.jobs import Requirements
 
 needs_pip = pytest.mark.skipif(not importlib.util.find_spec("pip"), reason="needs pip")

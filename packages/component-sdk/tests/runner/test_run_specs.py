@@ -9,7 +9,7 @@ import pytest
 import component_sdk
 from component_sdk import dsl
 from component_sdk._ir import IR, load_ir
-from component_sdk._runner.expressions import evaluate, parse
+from component_sdk._runner.flow.expressions import evaluate, parse
 from component_sdk._runner.session import execute
 from component_sdk._runner.settings import Settings
 

@@ -11,9 +11,9 @@ from runner_helpers import failure, ran
 
 import component_sdk
 from component_sdk import dsl
-from component_sdk._runner.cleanup import collect
-from component_sdk._runner.history import read_log, read_run
-from component_sdk._runner.store import Store
+from component_sdk._runner.storage.cleanup import collect
+from component_sdk._runner.storage.history import read_log, read_run
+from component_sdk._runner.storage.store import Store
 
 VERSION_1 = Path(__file__).parent / "store-v1"
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from component_sdk._cli.common import AsJson, Root, open_store, print_json
-from component_sdk._runner.cleanup import collect
+from component_sdk._runner.storage.cleanup import collect
 
 _DAY_SECONDS = 24 * 3600
 

@@ -9,9 +9,9 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from component_sdk._runner.history import read_log
 from component_sdk._runner.records import Run, TaskRecord
 from component_sdk._runner.session import Watcher
+from component_sdk._runner.storage.history import read_log
 from component_sdk._runner.wording import duration, tally
 
 _REDRAW_SECONDS = 0.1

@@ -8,7 +8,7 @@ import typer
 from component_sdk._cli.common import RUN_HELP, Root, open_store
 from component_sdk._files.writing import write_whole
 from component_sdk._report import render
-from component_sdk._runner.history import LATEST, read_run
+from component_sdk._runner.storage.history import LATEST, read_run
 
 
 def report_command(

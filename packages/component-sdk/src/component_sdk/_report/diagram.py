@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from component_sdk._report.layout import Point, arrange
 from component_sdk._report.markup import Markup, tag
-from component_sdk._runner.history import StoredTask
+from component_sdk._runner.storage.history import StoredTask
 from component_sdk._runner.values import Json
 from component_sdk._runner.wording import duration, tally
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from component_sdk._errors import ArgumentError
-from component_sdk._runner.cache import Cache
-from component_sdk._runner.exchange import schema_of
-from component_sdk._runner.graph import Node
+from component_sdk._runner.execution.exchange import schema_of
+from component_sdk._runner.flow.graph import Node
 from component_sdk._runner.importers import import_artifact
+from component_sdk._runner.storage.cache import Cache
 from component_sdk._runner.values import (
     Artifact,
     Json,
@@ -75,6 +75,7 @@ def _artifact(value: Any, definition: Json, cache: Cache) -> Artifact:
     if not hasattr(value, "uri"):
         raise TaskError(f"it must be a path or an artifact, not {type(value).__name__}")
     schema = getattr(value, "schema_title", schema_of(definition))
-    # An artifact such as Metrics may be its metadata alone.
     metadata = to_json(value.metadata)
-    return import_artifact(value.uri, schema, metadata, cache, may_be_absent=bool(metadata))
+    return import_artifact(
+        os.fspath(value.uri), schema, metadata, cache, may_be_absent=bool(metadata)
+    )

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 DATABASE_NAME = "component-sdk.sqlite"
@@ -15,6 +15,12 @@ def digest_of(value: Any) -> str:
     """Of bytes, or of plain data; 1, 1.0 and True differ, and so do two orders of a dict."""
     data = value if isinstance(value, bytes) else json.dumps(value).encode()
     return hashlib.sha256(data).hexdigest()[:32]
+
+
+def combine(marks: Iterable[str]) -> str:
+    """One digest or stamp for several paths; that of a lone path is its own."""
+    first, *others = marks
+    return digest_of([first, others]) if others else first
 
 
 def is_remote(uri: str) -> bool:

@@ -1,15 +1,16 @@
 """Makes an artifact of a file, folder or address that exists outside the run."""
 
+import dataclasses
 import os
 from urllib.parse import unquote, urlsplit
 
-from component_sdk._runner.cache import Cache
 from component_sdk._runner.contents import ABSENT, is_remote
-from component_sdk._runner.exchange import DEFAULT_SCHEMA
-from component_sdk._runner.graph import Node
-from component_sdk._runner.placeholders import expand_constant
+from component_sdk._runner.execution.exchange import DEFAULT_SCHEMA
+from component_sdk._runner.flow.graph import Node
+from component_sdk._runner.flow.placeholders import expand_constant
+from component_sdk._runner.flow.wiring import constant_of
+from component_sdk._runner.storage.cache import Cache
 from component_sdk._runner.values import Artifact, Json, TaskError, Values, as_text
-from component_sdk._runner.wiring import constant_of
 from component_sdk._runtime.artifacts import artifact_from_json
 
 
@@ -47,6 +48,9 @@ def import_artifact(
         digest, stamp = cache.measure(path)
     except OSError as error:
         raise TaskError(f"cannot read {error.filename}: {error.strerror}") from None
+    if (stored := cache.made_here(path)) is not None:
+        return dataclasses.replace(stored, schema=schema, metadata=metadata)
+    # An artifact such as Metrics may be its metadata alone.
     if digest == ABSENT and not may_be_absent:
         raise TaskError(f"there is no file or folder {path}")
     if digest != ABSENT and not os.path.isfile(path) and not os.path.isdir(path):

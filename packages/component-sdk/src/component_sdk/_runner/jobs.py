@@ -40,6 +40,11 @@ class Command(NamedTuple):
 Code = OurFunction | KfpFunction | Command
 
 
+class Accelerator(NamedTuple):
+    kind: str
+    amount: float
+
+
 class Job(NamedTuple):
     """One attempt at one task."""
 
@@ -59,7 +64,7 @@ class Job(NamedTuple):
     """Set when the task's output should look like a terminal's to it."""
     timeout: float | None = None
     cores: int = 1
-    accelerator: tuple[str, float] | None = None
+    accelerator: Accelerator | None = None
 
 
 @dataclass

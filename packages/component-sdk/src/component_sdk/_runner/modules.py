@@ -12,13 +12,10 @@ from pathlib import Path
 from component_sdk._runner.contents import ABSENT, digest_of
 
 _SITE = re.compile(r"(.*[/\\](?:site|dist)-packages)(?:[/\\]|$)")
-_NOT_THE_USERS = tuple(
-    os.path.join(folder, "")
-    for folder in (
-        os.path.dirname(os.__file__),
-        os.path.join(sys.base_exec_prefix, "DLLs"),
-        os.path.dirname(os.path.dirname(__file__)),
-    )
+OUR_FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "")
+_PYTHONS_FOLDERS = (
+    os.path.join(os.path.dirname(os.__file__), ""),
+    os.path.join(sys.base_exec_prefix, "DLLs", ""),
 )
 
 
@@ -29,10 +26,10 @@ def site_of(path: str) -> str | None:
 
 def is_own(file: str) -> bool:
     """Whether a file is the user's: outside Python and site-packages, or installed from a path."""
+    if file.startswith(OUR_FOLDER):
+        return False
     site = site_of(file)
-    if site is None:
-        return not file.startswith(_NOT_THE_USERS)
-    return file in _installed_from_paths(site) and not file.startswith(_NOT_THE_USERS[-1])
+    return file in _installed_from_paths(site) if site else not file.startswith(_PYTHONS_FOLDERS)
 
 
 def is_users_folder(folder: str) -> bool:

@@ -3,17 +3,20 @@
 import math
 import os
 import sys
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from component_sdk._command import fingerprint, imported_modules, read_program
 from component_sdk._ir import IR
-from component_sdk._runner import environments, kfp_components, placeholders
-from component_sdk._runner.cache import Recipe, input_ingredients
 from component_sdk._runner.contents import digest_of
-from component_sdk._runner.exchange import schema_of
-from component_sdk._runner.graph import Node
-from component_sdk._runner.jobs import Code, Command, Job, OurFunction, Requirements
+from component_sdk._runner.execution import environments, kfp_components
+from component_sdk._runner.execution.exchange import schema_of
+from component_sdk._runner.flow import placeholders
+from component_sdk._runner.flow.graph import Node
+from component_sdk._runner.flow.wiring import with_unset
+from component_sdk._runner.jobs import Accelerator, Code, Command, Job, OurFunction, Requirements
 from component_sdk._runner.settings import Settings
+from component_sdk._runner.storage.cache import Recipe, input_ingredients
 from component_sdk._runner.values import (
     Json,
     TaskError,
@@ -50,8 +53,10 @@ class Planner:
             self._executors[node] = self._read_executor(node)
         executor, inputs = self._executors[node], _declared_inputs(node, wired)
 
+        known = with_unset(node, wired.parameters)
+
         def expand(constant: Any) -> str:
-            return as_text(placeholders.expand_constant(constant, names, wired.parameters))
+            return as_text(placeholders.expand_constant(constant, names, known))
 
         container, code = executor.container, executor.code
         variables = {v["name"]: expand(v.get("value", "")) for v in container.get("env", [])}
@@ -67,13 +72,7 @@ class Planner:
             ingredients["the cache key"] = expand(custom_key)
         task = f"{self._ir.spec.get('pipelineInfo', {}).get('name')}/{name}"
         recipe = Recipe(task, ingredients, inputs, executor.search_path)
-        resources = container.get("resources", {})
-        accelerator = resources.get("accelerator", {})
-        kind = expand(accelerator.get("resourceType") or accelerator.get("type", ""))
-        count = _amount(expand(accelerator.get("resourceCount") or accelerator.get("count", 0)))
-        cores = _amount(
-            expand(resources.get("resourceCpuRequest") or resources.get("cpuRequest", 1))
-        )
+        cores, accelerator = _resources(container.get("resources", {}), expand)
         job = Job(
             id=0,
             key=recipe.key,
@@ -89,8 +88,8 @@ class Planner:
             search_path=executor.search_path,
             terminal_width=self._terminal_width,
             timeout=executor.timeout,
-            cores=max(1, math.ceil(cores)),
-            accelerator=(kind or "gpu", count) if count else None,
+            cores=cores,
+            accelerator=accelerator,
         )
         return job, recipe
 
@@ -130,11 +129,8 @@ class Planner:
                 return *found, found[0]
         words = (*command, *container.get("args", []))
         image = None if settings.containers == "host" else container.get("image", "")
-        return (
-            Command(words, image, bool(command), settings.container_options),
-            Requirements(),
-            words,
-        )
+        code = Command(words, image, bool(command), settings.container_options)
+        return code, Requirements(), words
 
 
 def _declared_inputs(node: Node, wired: Values) -> Values:
@@ -165,6 +161,14 @@ def _as_declared(value: Any, kind: str, name: str) -> Any:
 
 def _no_value(name: str) -> TaskError:
     return TaskError(f"the input '{name}' has no default, and nothing upstream produced it")
+
+
+def _resources(resources: Json, expand: Callable[[Any], str]) -> tuple[int, Accelerator | None]:
+    cores = _amount(expand(resources.get("resourceCpuRequest") or resources.get("cpuRequest", 1)))
+    accelerator = resources.get("accelerator", {})
+    kind = expand(accelerator.get("resourceType") or accelerator.get("type", "gpu"))
+    count = _amount(expand(accelerator.get("resourceCount") or accelerator.get("count", 0)))
+    return max(1, math.ceil(cores)), Accelerator(kind, count) if count else None
 
 
 def _amount(quantity: str) -> float:

@@ -8,19 +8,20 @@ from typing import Any
 
 from component_sdk._errors import RunFailed
 from component_sdk._ir import IR
-from component_sdk._runner import environments, modules
+from component_sdk._runner import modules
 from component_sdk._runner.arguments import bind
-from component_sdk._runner.cache import Cache
 from component_sdk._runner.echo import Echo, terminal_width
-from component_sdk._runner.graph import read_graph
+from component_sdk._runner.engines.local import InProcess, Pool, usable_cores
+from component_sdk._runner.execution import environments
+from component_sdk._runner.flow.graph import read_graph
+from component_sdk._runner.flow.scheduler import Scheduler
 from component_sdk._runner.jobs import Engine
-from component_sdk._runner.journal import Journal
-from component_sdk._runner.local_engines import InProcess, Pool, usable_cores
 from component_sdk._runner.planning import Planner
 from component_sdk._runner.records import Run, TaskRecord
-from component_sdk._runner.scheduler import Scheduler
 from component_sdk._runner.settings import Settings
-from component_sdk._runner.store import Store
+from component_sdk._runner.storage.cache import Cache
+from component_sdk._runner.storage.journal import Journal
+from component_sdk._runner.storage.store import Store
 from component_sdk._runner.tasks import TaskRunner
 from component_sdk._runner.values import integers_of_any_size
 
@@ -85,7 +86,7 @@ def _engine(settings: Settings) -> Engine:
         return InProcess()
     if settings.dask is None or settings.dry_run:
         return Pool(settings.workers or usable_cores())
-    from component_sdk._runner.dask_engine import DaskEngine
+    from component_sdk._runner.engines.dask_client import DaskEngine
 
     return DaskEngine(settings.dask, settings.root, settings.workers)
 

@@ -7,17 +7,17 @@ from collections import deque
 from dataclasses import dataclass
 
 from component_sdk._runner import importers
-from component_sdk._runner.cache import Cache, Hit, Recipe
-from component_sdk._runner.graph import Node
+from component_sdk._runner.engines.process import POLL_SECONDS
+from component_sdk._runner.flow.graph import Node
+from component_sdk._runner.flow.scheduler import Done
+from component_sdk._runner.flow.wiring import Result
 from component_sdk._runner.jobs import Engine, Job, Outcome, log_of
-from component_sdk._runner.journal import Entry, Journal
 from component_sdk._runner.planning import Planner
-from component_sdk._runner.process import POLL_SECONDS
 from component_sdk._runner.records import Failure, TaskRecord, TaskState
-from component_sdk._runner.scheduler import Done
 from component_sdk._runner.settings import Settings
+from component_sdk._runner.storage.cache import Cache, Hit, Recipe
+from component_sdk._runner.storage.journal import Entry, Journal
 from component_sdk._runner.values import Json, Values
-from component_sdk._runner.wiring import Result
 
 _LONGEST_BACKOFF_SECONDS = 3600
 
@@ -34,12 +34,8 @@ class TaskRunner:
     def __init__(
         self, settings: Settings, planner: Planner, cache: Cache, journal: Journal
     ) -> None:
-        self._settings, self._planner, self._cache, self._journal = (
-            settings,
-            planner,
-            cache,
-            journal,
-        )
+        self._settings, self._planner = settings, planner
+        self._cache, self._journal = cache, journal
         self._queue: deque[_Task] = deque()
         self._running: dict[int, _Task] = {}
         self._backing_off: list[tuple[float, int, _Task]] = []

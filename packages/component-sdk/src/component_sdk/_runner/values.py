@@ -2,10 +2,11 @@
 
 import contextlib
 import json
+import os
 import reprlib
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -39,6 +40,12 @@ class Artifact:
     stamp: str = ""
     """Of the files' sizes and times when the digest was taken."""
     imported: bool = False
+    beside: Sequence[str] = ()
+    """Names of undeclared files in its folder, such as `path + ".h5"`, which count as its own."""
+
+    @property
+    def paths(self) -> list[str]:
+        return [self.uri, *(os.path.join(os.path.dirname(self.uri), n) for n in self.beside)]
 
     def as_ir(self, name: str) -> Json:
         return {

@@ -1,5 +1,7 @@
-"""Times and counts as the command line and the report spell them."""
+"""Times, counts and exit statuses as messages and the report spell them."""
 
+import contextlib
+import signal
 import time
 from collections.abc import Mapping
 from typing import get_args
@@ -25,3 +27,11 @@ def tally(counts: Mapping[TaskState, int]) -> str:
     return (
         ", ".join(f"{counts[s]:,} {s}" for s in get_args(TaskState) if counts.get(s)) or "no tasks"
     )
+
+
+def describe_exit(status: int) -> str:
+    if status >= 0:
+        return f"exited with status {status}"
+    with contextlib.suppress(ValueError):
+        return f"was killed by {signal.Signals(-status).name}"
+    return f"was killed by signal {-status}"

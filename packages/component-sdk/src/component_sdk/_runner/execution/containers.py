@@ -4,15 +4,15 @@ import contextlib
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
 from collections.abc import Iterator
 
 from component_sdk._runner.contents import is_remote
+from component_sdk._runner.flow.placeholders import expand_command
 from component_sdk._runner.jobs import Command, Job
-from component_sdk._runner.placeholders import expand_command
 from component_sdk._runner.values import Json, TaskError
+from component_sdk._runner.wording import describe_exit
 
 ENGINES = ("docker", "podman")
 _ENGINE_FAILED = 125
@@ -42,14 +42,6 @@ def call(code: Command, job: Job, executor_input: Json, variables: dict[str, str
     return output
 
 
-def describe_exit(status: int) -> str:
-    if status >= 0:
-        return f"exited with status {status}"
-    with contextlib.suppress(ValueError):
-        return f"was killed by {signal.Signals(-status).name}"
-    return f"was killed by signal {-status}"
-
-
 def _run(words: list[str], *, engine: str | None = None) -> None:
     try:
         status = subprocess.run(words, check=False).returncode
@@ -75,8 +67,8 @@ def _run_in_container(
     for variable in variables:
         # The value is in our environment, and so stays out of the process list.
         options += ["--env", variable]
-    if job.accelerator and "gpu" in job.accelerator[0].lower():
-        options += ["--gpus", str(int(job.accelerator[1]))]
+    if job.accelerator and "gpu" in job.accelerator.kind.lower():
+        options += ["--gpus", str(int(job.accelerator.amount))]
     if code.has_entry_point:
         options += ["--entrypoint", words.pop(0)]
     with _removed_if_abandoned(engine, name):

@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from component_sdk._runner import locks
-from component_sdk._runner.graph import Node
+from component_sdk._runner.flow.graph import Node
 from component_sdk._runner.jobs import log_of
 from component_sdk._runner.records import Run, TaskRecord
 from component_sdk._runner.settings import Settings
-from component_sdk._runner.store import RUNS, Store, as_column
+from component_sdk._runner.storage.store import RUNS, Store, as_column
 from component_sdk._runner.values import Values
 
 RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")

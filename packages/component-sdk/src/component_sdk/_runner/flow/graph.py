@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from component_sdk._errors import SpecError
-from component_sdk._runner import expressions
+from component_sdk._runner.flow import expressions
 from component_sdk._runner.values import Json
 
 _COMPILER_GROUP = re.compile(r"(condition|condition-branches|for-loop|exit-handler)-\d+")

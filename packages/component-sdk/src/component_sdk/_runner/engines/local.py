@@ -8,9 +8,9 @@ import sys
 import time
 from pathlib import Path
 
-from component_sdk._runner import attempt, environments, tracing
+from component_sdk._runner.engines.process import Worker, ready
+from component_sdk._runner.execution import attempt, environments, tracing
 from component_sdk._runner.jobs import Job, Outcome
-from component_sdk._runner.process import Worker, ready
 from component_sdk._runner.values import TaskError
 
 

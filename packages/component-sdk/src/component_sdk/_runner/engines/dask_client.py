@@ -11,7 +11,7 @@ from typing import Any
 
 from component_sdk import __version__
 from component_sdk._errors import Error, MissingExtra
-from component_sdk._runner import dask_worker
+from component_sdk._runner.engines import dask_worker
 from component_sdk._runner.jobs import Job, Outcome
 from component_sdk._runner.records import Failure
 

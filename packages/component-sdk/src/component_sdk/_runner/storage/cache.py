@@ -13,9 +13,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from component_sdk._runner import modules
-from component_sdk._runner.contents import content_digest, digest_of, stamp
+from component_sdk._runner.contents import combine, content_digest, digest_of, stamp
 from component_sdk._runner.jobs import Outcome
-from component_sdk._runner.store import Store, as_column
+from component_sdk._runner.storage.store import Store, as_column
 from component_sdk._runner.values import Artifact, Values
 
 # A file's times may be this coarse, so a stamp says nothing of a file changed more recently.
@@ -45,7 +45,7 @@ def input_ingredients(inputs: Values) -> dict[str, str]:
     def identity(artifact: Artifact) -> list[object]:
         # A reader may go by the name of the user's file, as in `.gz`.
         name = os.path.basename(artifact.uri) if artifact.imported else ""
-        return [artifact.digest, artifact.schema, artifact.metadata, name]
+        return [artifact.digest, artifact.schema, artifact.metadata, name, artifact.beside]
 
     values = inputs.parameters | {
         name: [identity(artifact) for artifact in group] for name, group in inputs.artifacts.items()
@@ -97,6 +97,22 @@ class Cache:
             self._store.write("INSERT OR REPLACE INTO digests VALUES (?, ?, ?)", path, mark, digest)
         return digest, mark
 
+    def made_here(self, uri: str) -> Artifact | None:
+        """An earlier task's output that is handed in again, as it and its neighbours now are."""
+        folder = self._store.relative(os.path.dirname(os.path.dirname(uri)))
+        if os.path.isabs(folder):
+            return None
+        for (stored,) in self._store.read("SELECT outputs FROM results WHERE folder = ?", folder):
+            for group in self._store.decode(json.loads(stored)).artifacts.values():
+                for artifact in group:
+                    if artifact.uri == uri:
+                        return self._measured(artifact)
+        return None
+
+    def _measured(self, artifact: Artifact) -> Artifact:
+        digests, marks = zip(*map(self.measure, artifact.paths), strict=True)
+        return dataclasses.replace(artifact, digest=combine(digests), stamp=combine(marks))
+
     def _candidates(self, recipe: Recipe) -> Iterator[sqlite3.Row]:
         """Newest first, and the task's own before those of equal tasks, which may be random."""
         for whose in ("task = ?", "task != ?"):
@@ -139,14 +155,13 @@ class Cache:
 
     def _intact(self, outputs: Values) -> Values | str:
         for name, group in outputs.artifacts.items():
-            for index, artifact in enumerate(group):
-                try:
-                    digest, mark = self.measure(artifact.uri)
-                except OSError:
-                    digest = mark = ""
-                if digest != artifact.digest:
-                    return f"its stored output '{name}' was changed or removed"
-                group[index] = dataclasses.replace(artifact, stamp=mark)
+            try:
+                present = [self._measured(artifact) for artifact in group]
+            except OSError:
+                present = []
+            if [a.digest for a in present] != [a.digest for a in group]:
+                return f"its stored output '{name}' was changed or removed"
+            group[:] = present
         return outputs
 
     def _difference(self, recipe: Recipe) -> str:

@@ -6,10 +6,10 @@ from functools import partial
 from typing import NamedTuple, Protocol
 
 from component_sdk._errors import Error
-from component_sdk._runner import expressions, wiring
-from component_sdk._runner.graph import Node
+from component_sdk._runner.flow import expressions, wiring
+from component_sdk._runner.flow.graph import Node
+from component_sdk._runner.flow.wiring import Result
 from component_sdk._runner.values import Json, Values
-from component_sdk._runner.wiring import Result
 
 Done = Callable[[Result], None]
 

@@ -4,9 +4,9 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from component_sdk._runner import expressions
-from component_sdk._runner.graph import Node
-from component_sdk._runner.placeholders import expand_constant
+from component_sdk._runner.flow import expressions
+from component_sdk._runner.flow.graph import Node
+from component_sdk._runner.flow.placeholders import expand_constant
 from component_sdk._runner.values import Json, TaskError, Values, as_text, conform, parameter_type
 
 # google.rpc.Code

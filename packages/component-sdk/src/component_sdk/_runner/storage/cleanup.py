@@ -11,10 +11,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from component_sdk._runner import checkpoints, environments
-from component_sdk._runner.history import list_runs
-from component_sdk._runner.journal import RUN_ID
-from component_sdk._runner.store import RUNS, Store, StoreError
+from component_sdk._runner.execution import checkpoints, environments
+from component_sdk._runner.storage.history import list_runs
+from component_sdk._runner.storage.journal import RUN_ID
+from component_sdk._runner.storage.store import RUNS, Store, StoreError
 
 # The root may be a folder that the user keeps `runs` or `checkpoints` of their own in.
 _OUR_CHECKPOINT = re.compile(r"[0-9a-f]{32}-\d+(\.modules)?")

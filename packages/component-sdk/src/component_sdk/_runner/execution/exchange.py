@@ -1,10 +1,11 @@
 """The executor input that a task is given, and the outputs taken from it afterwards."""
 
-import dataclasses
 import itertools
 import os
+from collections.abc import Sequence
+from dataclasses import replace
 
-from component_sdk._runner.contents import content_digest, is_remote, stamp
+from component_sdk._runner.contents import combine, content_digest, is_remote, stamp
 from component_sdk._runner.jobs import Job
 from component_sdk._runner.values import (
     Artifact,
@@ -77,27 +78,50 @@ def take_outputs(job: Job, offered: Json, reported: Json) -> Values:
         places = offered["artifacts"][name]["artifacts"]
         entries = reported.get("artifacts", {}).get(name, {}).get("artifacts", places)
         outputs.artifacts[name] = [
-            _measure(entry, places[0]["uri"], schema_of(definition)) for entry in entries
+            _reported_artifact(entry, places[0]["uri"], schema_of(definition)) for entry in entries
         ]
+    neighbours = _neighbours(job, offered, outputs)
+    for group in outputs.artifacts.values():
+        group[:] = [_measured(replace(a, beside=neighbours.get(a.uri, ()))) for a in group]
     return outputs
 
 
 def have_changed(inputs: Values) -> bool:
     """Whether an input's bytes differ from those that the task's key was made of."""
     return any(
-        not is_remote(artifact.uri)
-        and stamp(artifact.uri)[0] != artifact.stamp
-        and content_digest(artifact.uri) != artifact.digest
+        _stamp(artifact) != artifact.stamp and _measured(artifact).digest != artifact.digest
         for group in inputs.artifacts.values()
         for artifact in group
+        if not is_remote(artifact.uri)
     )
 
 
-def _measure(entry: Json, offered_uri: str, schema: str) -> Artifact:
+def _reported_artifact(entry: Json, offered_uri: str, schema: str) -> Artifact:
     uri = entry.get("custom_path") or entry.get("customPath") or entry.get("uri") or offered_uri
     uri = uri if is_remote(uri) else os.path.abspath(uri)
-    artifact = Artifact(uri, schema, entry.get("metadata") or {}, "", stamp(uri)[0])
-    return dataclasses.replace(artifact, digest=content_digest(uri))
+    return Artifact(uri, schema, entry.get("metadata") or {}, "")
+
+
+def _neighbours(job: Job, offered: Json, outputs: Values) -> dict[str, Sequence[str]]:
+    """By URI, the undeclared files that the next task can reach from an artifact's path."""
+    folder = os.path.dirname(offered["outputFile"])
+    uris = [artifact.uri for group in outputs.artifacts.values() for artifact in group]
+    declared = {offered["outputFile"], *uris}
+    declared.update(place["outputFile"] for place in offered["parameters"].values())
+    names = sorted(os.listdir(folder)) if uris else []
+    undeclared = [name for name in names if os.path.join(folder, name) not in declared]
+    passed_on = {a.uri: a.beside for group in job.inputs.artifacts.values() for a in group}
+    return passed_on | {uri: undeclared for uri in uris if os.path.dirname(uri) == folder}
+
+
+def _stamp(artifact: Artifact) -> str:
+    return combine(stamp(path)[0] for path in artifact.paths)
+
+
+def _measured(artifact: Artifact) -> Artifact:
+    # The stamp comes first, so that a change during the reading shows later.
+    mark = _stamp(artifact)
+    return replace(artifact, stamp=mark, digest=combine(map(content_digest, artifact.paths)))
 
 
 def schema_of(definition: Json) -> str:

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from component_sdk._errors import Error
-from component_sdk._runner import checkpoints, locks
+from component_sdk._runner import locks
 from component_sdk._runner.contents import DATABASE_NAME
+from component_sdk._runner.execution import checkpoints
 from component_sdk._runner.values import Artifact, Json, Values
 
 FORMAT_VERSION = 1

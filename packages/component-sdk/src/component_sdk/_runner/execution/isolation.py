@@ -3,6 +3,7 @@
 import contextlib
 import io
 import os
+import shutil
 import struct
 import subprocess
 import sys
@@ -11,15 +12,6 @@ from collections.abc import Iterator
 
 from component_sdk._runner.jobs import Job
 
-# In a process of its own: a thread would stall whenever the task holds the GIL.
-_PUMP = """
-import os
-try:
-    while data := os.read(0, 65536):
-        os.write(1, data)
-except OSError:
-    pass
-"""
 _PUMP_DRAIN_SECONDS = 5
 
 
@@ -97,7 +89,9 @@ def _terminal(log: int, width: int) -> Iterator[int]:
     reader, writer = os.openpty()
     tty.setraw(writer)
     fcntl.ioctl(writer, termios.TIOCSWINSZ, struct.pack("HHHH", 24, width, 0, 0))
-    pump = subprocess.Popen([sys.executable, "-I", "-S", "-c", _PUMP], stdin=reader, stdout=log)
+    # A process, since a thread would stall whenever the task holds the GIL.
+    cat = shutil.which("cat", path=os.defpath) or "cat"
+    pump = subprocess.Popen([cat], stdin=reader, stdout=log, stderr=subprocess.DEVNULL)
     os.close(reader)
     try:
         yield writer

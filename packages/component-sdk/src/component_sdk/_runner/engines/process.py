@@ -12,17 +12,19 @@ import sys
 import time
 from collections.abc import Callable, Iterable
 
-from component_sdk._runner import channel, tracing
-from component_sdk._runner.containers import describe_exit
+from component_sdk._runner import modules
+from component_sdk._runner.engines import channel
+from component_sdk._runner.execution import tracing
 from component_sdk._runner.jobs import FRAMEWORKS, Code, Job, Outcome
 from component_sdk._runner.records import Failure
+from component_sdk._runner.wording import describe_exit
 
 POLL_SECONDS = 0.1
 _EXIT_HOOK_SECONDS = 5
-_PACKAGE_HOME = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+_PACKAGE_HOME = os.path.dirname(os.path.normpath(modules.OUR_FOLDER))
 _START = (
     f"import sys; sys.path.append({_PACKAGE_HOME!a}); "
-    "from component_sdk._runner.worker import main; main()"
+    "from component_sdk._runner.engines.worker import main; main()"
 )
 # Their thread pools, devices or random state must not be copied into several workers.
 _UNSAFE_TO_FORK = (*FRAMEWORKS, "numpy", "grpc")
@@ -185,7 +187,7 @@ class _Process:
         return self._popen.pid
 
     def _fork(self, theirs: socket.socket, lifeline: int) -> int:
-        from component_sdk._runner.worker import serve
+        from component_sdk._runner.engines.worker import serve
 
         if pid := os.fork():
             return pid

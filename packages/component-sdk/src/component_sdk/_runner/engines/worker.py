@@ -12,9 +12,10 @@ import time
 import types
 from typing import NoReturn
 
-from component_sdk._runner import attempt, channel, environments, isolation, tracing
+from component_sdk._runner.engines import channel
+from component_sdk._runner.engines.process import Worker
+from component_sdk._runner.execution import attempt, environments, isolation, tracing
 from component_sdk._runner.jobs import Job, Outcome, Requirements, log_of
-from component_sdk._runner.process import Worker
 from component_sdk._runner.values import integers_of_any_size
 
 

@@ -8,17 +8,24 @@ import traceback
 from collections.abc import Callable
 from types import TracebackType
 
-from component_sdk._runner import checkpoints, containers, exchange, isolation, kfp_components
+from component_sdk._runner import modules
+from component_sdk._runner.execution import (
+    checkpoints,
+    containers,
+    exchange,
+    isolation,
+    kfp_components,
+)
+from component_sdk._runner.execution.loose_ends import LooseEnds
+from component_sdk._runner.execution.tracing import Trace
 from component_sdk._runner.jobs import FRAMEWORKS, Job, KfpFunction, OurFunction, Outcome
-from component_sdk._runner.loose_ends import LooseEnds
 from component_sdk._runner.records import Failure
-from component_sdk._runner.tracing import Trace
 from component_sdk._runner.values import Json, TaskError
 from component_sdk._runtime.executor import execute
 from component_sdk._runtime.loading import load_function, release_assets
 
 CHECKPOINT_VARIABLE = "COMPONENT_SDK_CHECKPOINT_DIR"
-_OUR_FILES = (os.path.dirname(os.path.dirname(__file__)) + os.sep, "<frozen importlib")
+_OUR_FILES = (modules.OUR_FOLDER, "<frozen importlib")
 _KFP_EXECUTOR = os.path.join("kfp", "dsl", "executor.py")
 
 

@@ -11,8 +11,8 @@ import time
 from typing import Any
 
 from component_sdk._runner import modules
+from component_sdk._runner.engines.process import Worker
 from component_sdk._runner.jobs import Job, Outcome
-from component_sdk._runner.process import Worker
 from component_sdk._runner.records import Failure
 
 # A submitter that was killed never says that its run has ended.

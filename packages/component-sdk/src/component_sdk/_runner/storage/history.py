@@ -8,9 +8,9 @@ from pathlib import Path
 
 from component_sdk._runner import locks
 from component_sdk._runner.jobs import log_of
-from component_sdk._runner.journal import LIVE_LOCK, mark_interrupted
 from component_sdk._runner.records import Failure, Run, TaskRecord, TaskState
-from component_sdk._runner.store import RUNS, Store, StoreError
+from component_sdk._runner.storage.journal import LIVE_LOCK, mark_interrupted
+from component_sdk._runner.storage.store import RUNS, Store, StoreError
 from component_sdk._runner.values import Json, Values
 
 LATEST = "latest"

@@ -1,0 +1,1 @@
+"""Where attempts run: in worker processes here, or on a Dask cluster."""

@@ -1,0 +1,1 @@
+"""One attempt at one task, inside the process that performs it."""

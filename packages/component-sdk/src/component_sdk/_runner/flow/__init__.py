@@ -1,0 +1,1 @@
+"""The graph of a run: what runs when, and with which values."""
