@@ -1,6 +1,7 @@
 """The trained model, its beam search and its vocabularies as one ONNX file."""
 
 import logging
+import warnings
 from pathlib import Path
 
 import torch
@@ -15,7 +16,8 @@ def export(weights: Path, codec: Codec, model_file: Path, test_data: Path) -> No
     search, vocab = load_search(weights, codec), codec.vocabs["src"]
     example = torch.arange(3 * 7).reshape(3, 7) % (len(vocab) - 4) + 4
     example[1, 4:] = vocab.pad_id
-    # It would list every torchvision operator that it has no use for.
+    # The exporter warns about torchvision's absence and its own internals; no user can act on it.
+    warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     program = torch.onnx.export(
         autograph_passes.convert(search),

@@ -25,7 +25,10 @@ class ModelFile:
                 raise TranslatorError(f"{path}: {error}") from None
             except (ValueError, LookupError, TypeError) as error:
                 raise TranslatorError(f"{path}: its metadata is damaged: {error}") from None
-        self._session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+        options = onnxruntime.SessionOptions()
+        # Its idle threads would spin on the cores that the work between two batches needs.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
 
     def search(self, src: Ids) -> Ids:
         tokens: Ids = self._session.run(["tgt"], {"src": src})[0]
