@@ -389,6 +389,8 @@ def test_what_cannot_go_is_an_error_at_compile_time(text, message, module, tmp_p
     source = module(f"{PRELUDE}@component\ndef step():\n    print(log)\n{text}\n", name="bad")
     with pytest.raises(DefinitionError, match=rf"bad\.py:3: {message}"):
         compiled(source.step, tmp_path / "step.yaml")
+    if text.startswith("log = open"):
+        source.log.close()
 
 
 def test_a_variable_of_an_enclosing_function_cannot_be_assigned(module):

@@ -25,7 +25,7 @@ inputs:
 - {name: version, type: String, default: 1.10}
 - {name: country, type: String, default: no}
 - {name: loud, type: Boolean, default: no}
-- {name: rate, type: Float, default: 1e-3}
+- {name: rate, type: 'Float ', default: 1e-3}
 implementation:
   container:
     image: alpine
@@ -146,6 +146,9 @@ def test_any_constant_comes_back_from_yaml(value):
         ("producerTask: step", "producerTask: step-2", "wait for each other"),
         ("executorLabel: exec-step-2", "executorLabel: gone", "executorLabel refers to 'gone'"),
         ("parameterType: STRING", "parameterType: Text", "parameterType must be one of"),
+        ("defaultValue: 1.0e-05", "defaultValue: n/a", r"rate\.defaultValue must be a number"),
+        ("root:", "a:\u00a0b\nroot:", "no-break space"),
+        ("# PIPELINE", "```yaml\n#", "Markdown fence"),
         ("- --executor_input", "- 5", r"args\[0\] must be text.*quotes"),
         ("schemaVersion: 2.1.0", "---\nother: 1", "holds 2 YAML documents"),
         ("schemaVersion: 2.1.0", "kind: Workflow", "Argo workflow"),

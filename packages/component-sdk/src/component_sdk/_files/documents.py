@@ -15,6 +15,11 @@ from component_sdk._errors import SpecError
 
 MAX_BYTES = 256 * 2**20
 _SUFFIXES = (".yaml", ".yml", ".json")
+_HINTS = {
+    r"^ *\t": "indent with plain spaces",
+    "\u00a0": "replace the no-break space with a plain one",
+    "^```": "remove the Markdown fence",
+}
 _Base: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -99,8 +104,15 @@ def parse(text: str, origin: str, *, spelled: bool = False) -> list[Any]:
         raise SpecError(f"{origin}:{error.lineno}: not valid JSON: {error.msg}") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        indent = re.match(r"\s*", "".join(text.splitlines()[line - 1 : line]))
-        hint = "; indent with plain spaces" if indent and indent[0].strip(" ") else ""
+        hint = _hint(text.splitlines()[max(line - 2, 0) : line])
         raise SpecError(f"{origin}:{line}: not valid YAML: {error.problem}{hint}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise SpecError(f"{origin}: not valid YAML: {str(error).splitlines()[0]}") from None
+
+
+def _hint(lines: list[str]) -> str:
+    """A cause that cannot be seen in an editor, or that the parser does not name."""
+    for pattern, hint in _HINTS.items():
+        if any(re.search(pattern, line) for line in lines):
+            return f"; {hint}"
+    return ""

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+import unicodedata
 from typing import Any
 
 from component_sdk._authoring import placeholders
@@ -70,12 +71,14 @@ def _by_name(kind: str, ports: list[tuple[str, Port]]) -> dict[str, Port]:
 
 
 def _type(port: dict[str, Any]) -> Type:
-    name = port.get("type")
+    given = port.get("type")
+    # Any unknown name means an artifact, so a stray space must not make one unknown.
+    name = unicodedata.normalize("NFKC", given).strip() if isinstance(given, str) else "Artifact"
     if name == "PipelineTaskFinalStatus":
         return Type(FINAL_STATUS)
-    if isinstance(name, str) and re.fullmatch(r"google\.[A-Za-z]+", name):
+    if re.fullmatch(r"google\.[A-Za-z]+", name):
         return Type(name, "0.0.1")
-    kind = resolve_type_name(name if isinstance(name, str) else "Artifact")
+    kind = resolve_type_name(name)
     return Type.of_artifact(kind) if is_artifact_type(kind) else Type.of_parameter(kind)
 
 

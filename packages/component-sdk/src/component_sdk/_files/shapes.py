@@ -136,8 +136,10 @@ def check_pipeline(spec: Any) -> None:
     uses = {}
     for name, component in {"root": spec["root"], **components}.items():
         where = name if name == "root" else f"components.{name}"
+        _check_defaults(component, where)
         if "dag" not in component:
-            label = component.get("executorLabel")
+            check(component, {"executorLabel!": str}, where)
+            label = component["executorLabel"]
             _exists(label, spec["deploymentSpec"]["executors"], f"{where}.executorLabel")
             continue
         tasks = component["dag"].get("tasks", {})
@@ -151,6 +153,13 @@ def check_pipeline(spec: Any) -> None:
         _acyclic(order, f"the tasks of {where} wait for each other")
         uses[name] = [task["componentRef"]["name"] for task in tasks.values()]
     _acyclic(uses, "these components contain each other")
+
+
+def _check_defaults(component: dict[str, Any], where: str) -> None:
+    for name, port in component.get("inputDefinitions", {}).get("parameters", {}).items():
+        kind = PYTHON_TYPES.get(port["parameterType"], dict)
+        shape = {"defaultValue": _NUMBER if kind in (int, float) else kind}
+        check(port, shape, f"{where}.inputDefinitions.parameters.{name}")
 
 
 def _upstream(task: dict[str, Any]) -> list[str]:
