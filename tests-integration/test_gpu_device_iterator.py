@@ -73,7 +73,7 @@ def test_prefetching_overlaps_a_step():
 
     loader = make_loader(window=20, transforms=[note])
     expected = list(make_loader(window=20))
-    # A first pass loads the kernels and fills the allocators' caches, which can wait for the device.
+    # Loading kernels and growing the allocators' caches can wait for the device, so do it first.
     for batch in DeviceIterator(make_loader(window=20), DEVICE, prefetch=8):
         keep_device_busy(1)
         batch.src.cpu()

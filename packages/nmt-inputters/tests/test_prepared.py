@@ -90,6 +90,13 @@ def test_other_files_are_never_replaced(tmp_path, corpus, vocabs):
     assert (folder / "vocabs.json").exists() and (tmp_path / "train.en").is_file()
 
 
+def test_the_current_folder_is_not_replaced(tmp_path, corpus, vocabs, monkeypatch):
+    (tmp_path / "here").mkdir()
+    monkeypatch.chdir(tmp_path / "here")
+    with pytest.raises(InputError, match="the current folder"):
+        prepare(corpus, vocabs, ".")
+
+
 @pytest.mark.parametrize("damage", ["delete", "cut", "flip"])
 def test_damage_to_any_file_is_found(damage, tmp_path, vocabs):
     corpus = Corpus(

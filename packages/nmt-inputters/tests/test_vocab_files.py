@@ -23,14 +23,14 @@ SAVED_AS = {
 }
 FORMATS = {
     "opennmt": (["b\t2", "a\xa0b\t9", "c\rd\t2", "7\t1"], [*FOUR, "a\xa0b", "b", "c\rd", "7"]),
-    "tokens": (["z", "\xa0", "<s>", "10", "{"], [*FOUR, "z", "\xa0", "10", "{"]),
+    "tokens": (["z", "\xa0", "<s>", " 10 ", "{"], [*FOUR, "z", "\xa0", "10", "{"]),
     "fairseq": (
         ["b 2", "a 9", "3 0 #fairseq:overwrite"],
         ["<s>", "<pad>", "</s>", "<unk>", "b", "a", "3"],
     ),
     "sentencepiece": (
-        ["<unk>\t0", "<s>\t0", "</s>\t0", "▁a\t-0", "b\t-3.5", "c\t-1e-05"],
-        ["<unk>", "<s>", "</s>", "▁a", "b", "c", "<blank>"],
+        ["<unk>\t0", "<s>\t0", "</s>\t0", "▁a\t-0", "b\t-3.5", "\t\t-4", "c\t-1e-05"],
+        ["<unk>", "<s>", "</s>", "▁a", "b", "\t", "c", "<blank>"],
     ),
 }
 

@@ -1,6 +1,7 @@
 """Building, using and saving vocabularies, where OpenNMT-py is no guide."""
 
 import json
+import os
 import pickle
 
 import pytest
@@ -125,6 +126,14 @@ def test_vocabularies_come_back_from_a_file_a_string_and_a_pickle(tmp_path):
         assert copy == vocabs
         assert copy["src"] is copy["tgt"]
         assert (copy.whitespace, copy["src"].encode(["c\rd", "new"])) == ("unicode", [3, 1])
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_saving_never_replaces_a_special_file(tmp_path, vocabs):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(InputError, match="cannot be written"):
+        vocabs.save(tmp_path / "pipe")
+    assert (tmp_path / "pipe").is_fifo()
 
 
 def test_a_failed_save_keeps_the_old_file(tmp_path, vocabs, monkeypatch):

@@ -34,11 +34,11 @@ def one_of(name: str, value: object, choices: Iterable[object]) -> None:
         raise OptionError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
 
 
-def single_tokens(name: str, values: Iterable[str]) -> tuple[str, ...]:
+def single_tokens(name: str, values: Iterable[str] | None) -> tuple[str, ...]:
     """Strings that the text can spell: none is empty or holds whitespace."""
     if isinstance(values, str):
         raise OptionError(f"{name} must be a list of strings, such as [{values!r}]")
-    tokens = tuple(values)
+    tokens = () if values is None else tuple(values)
     for token in tokens:
         if not isinstance(token, str) or token.encode().split() != [token.encode()]:
             raise OptionError(f"{name} takes words without whitespace, not {token!r}")

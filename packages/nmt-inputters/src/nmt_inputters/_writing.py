@@ -13,7 +13,13 @@ from ._errors import InputError
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Give a name to write a file or folder at, and move that to `path` at the end."""
-    target = Path(os.path.realpath(path))
+    target = Path(os.path.realpath(os.path.expanduser(path)))
+    is_special = os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+    if is_special or os.path.ismount(target) or target == Path.cwd():
+        cause = (
+            "cannot be written: a device, a mount point or the current folder cannot be replaced"
+        )
+        raise InputError.at(os.fspath(path), None, cause)
     workshop = target.parent / f".{target.name}.{secrets.token_hex(4)}.tmp"
     new, old = workshop / "new", workshop / "old"
     try:

@@ -1,25 +1,21 @@
-"""Counting a corpus, and ranking the counts into vocabularies."""
+"""build_vocabs: which counts and limits make which vocabulary."""
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 
-import numpy as np
-
-from .._arrays import Array
-from .._errors import InputError, OptionError
-from .._options import one_of, optional_whole_number, single_tokens, whole_number
+from .._errors import OptionError
+from .._options import optional_whole_number, single_tokens, whole_number
 from .._reading.text_file import Text, TextFile
-from .._tokens.splitting import WHITESPACE_RULES, Tokens, Whitespace
-from .._tokens.table import TokenTable
+from .._tokens.splitting import Whitespace
 from .._transforms.example import Transform, checked_transforms
 from .._vocabs.loading import read_text_vocab
-from .._vocabs.ranking import Limits, make_vocab
+from .._vocabs.ranking import Counts, Limits, make_vocab
 from .._vocabs.vocab import Specials
 from .._vocabs.vocabs import Vocabs
 from .columns import SIDES, features_of, token_columns, vocab_name
-from .source import AnyCorpus, Source, open_corpora
-from .transforming import read_once
+from .counting import count_tokens
+from .source import AnyCorpus, open_corpora
 
 
 def build_vocabs(
@@ -48,7 +44,6 @@ def build_vocabs(
     A side with a vocabulary file is not counted. `progress` is called with each block's number
     of lines.
     """
-    one_of("whitespace", whitespace, WHITESPACE_RULES)
     size_multiple = whole_number("size_multiple", size_multiple, 1)
     specials = _checked_specials(unk_token, pad_token, bos_token, eos_token)
     limits = {
@@ -60,19 +55,21 @@ def build_vocabs(
     language_model = "tgt" not in columns
     share = share or language_model
 
+    # A shared vocabulary's counts are kept under "src".
+    names = {
+        column: "src" if share and column == "tgt" else vocab_name(column) for column in columns
+    }
     counts = _read_vocab_files({"src": src_vocab, "tgt": tgt_vocab}, limits, share)
-    listed = SIDES if share and counts else tuple(counts)
-    if unlisted := [column for column in columns if column not in listed]:
+    if unlisted := {column: name for column, name in names.items() if name not in counts}:
         if not opened:
             raise OptionError("build_vocabs needs a corpus, or a vocabulary file for each side")
-        counts |= _count(opened, unlisted, checked_transforms(transforms), progress)
+        counts |= count_tokens(opened, unlisted, checked_transforms(transforms), progress)
 
     unk, pad, bos, _ = specials
     if share:
         both = limits["src"]._replace(specials=limits["src"].specials + limits["tgt"].specials)
-        merged = Counter(counts.get("src"))
-        merged.update(counts.get("tgt"))
-        vocabs = dict.fromkeys(SIDES, make_vocab(merged, specials, specials, both, size_multiple))
+        shared = make_vocab(counts["src"], specials, specials, both, size_multiple)
+        vocabs = dict.fromkeys(SIDES, shared)
     else:
         vocabs = {
             side: make_vocab(counts[side], specials, first, limits[side], size_multiple)
@@ -102,7 +99,7 @@ def _checked_limits(side: str, size: int | None, min_count: int, specials: Itera
 
 def _read_vocab_files(
     texts: Mapping[str, Text | None], limits: Mapping[str, Limits], share: bool
-) -> dict[str, dict[str, int]]:
+) -> dict[str, Counts]:
     files = {
         side: TextFile(text, f"{side}_vocab") for side, text in texts.items() if text is not None
     }
@@ -111,48 +108,8 @@ def _read_vocab_files(
         src, tgt = files["src"].path, files["tgt"].path
         if os.path.samefile(src, tgt) if src and tgt else lists["src"] == lists["tgt"]:
             del lists["tgt"]
-    return {
-        side: listed.as_counts(limits["src" if share else side].min_count)
-        for side, listed in lists.items()
-    }
-
-
-def _count(
-    opened: Sequence[tuple[AnyCorpus, Source]],
-    columns: Sequence[str],
-    transforms: Sequence[Transform],
-    progress: Callable[[int], object] | None,
-) -> dict[str, dict[str, int]]:
-    tallies: defaultdict[str, _Tally] = defaultdict(_Tally)
-    counted = False
-    for corpus, source in opened:
-        for pairs in read_once(corpus, source, transforms):
-            counted |= bool(pairs.usable.any())
-            for column in columns:
-                tallies[vocab_name(column)].add(pairs.tokens[column], pairs.usable)
-            if progress:
-                progress(len(pairs.usable))
-    if not counted:
-        cause = (
-            "there is nothing to count: no line has text on every side and passes the transforms"
-        )
-        raise InputError.at([source.name for _, source in opened], None, cause)
-    return {name: tally.counts() for name, tally in tallies.items()}
-
-
-class _Tally:
-    def __init__(self) -> None:
-        self._table = TokenTable()
-        self._counts: Array = np.zeros(0, np.int64)
-
-    def add(self, tokens: Tokens, usable: Array) -> None:
-        numbers = self._table.add(tokens)
-        if len(self._table) > len(self._counts):
-            self._counts = np.pad(self._counts, (0, len(self._table)))
-        if not usable.all():
-            numbers = numbers[np.repeat(usable, tokens.lengths)]
-        np.add.at(self._counts, numbers, 1)
-
-    def counts(self) -> dict[str, int]:
-        tokens, numbers = self._table.spellings()
-        return dict(zip(tokens, self._counts[numbers].tolist(), strict=True))
+    totals: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for side, listed in lists.items():
+        name = "src" if share else side
+        totals[name].update(listed.as_counts(limits[name].min_count))
+    return {name: Counts.of(total) for name, total in totals.items()}

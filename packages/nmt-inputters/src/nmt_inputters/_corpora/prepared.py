@@ -16,7 +16,7 @@ from .._vocabs.vocab import Vocab, digest_of
 from .._vocabs.vocabs import Vocabs, as_vocabs
 from .._writing import replacing
 from .columns import ALIGN, TextBlock, token_columns, wanted_columns
-from .encoding import Encoder, Rows, restore_words, unknown_words, vocab_of
+from .encoding import Rows, encode, restore_words, unknown_words, vocab_of
 from .source import AnyCorpus, open_corpus
 from .store import Store, is_replaceable, write_store
 from .transforming import read_once
@@ -62,11 +62,11 @@ def prepare(
     for column in token_columns(source.columns):
         types[column] = "<u2" if len(vocab_of(vocabs, column)) <= 1 << 16 else "<i4"
         types[unknown_words(column)] = "u1"
-    encoder = Encoder(vocabs, spelled=source.columns)
 
     def blocks() -> Iterator[tuple[Rows, int]]:
         for pairs in read_once(corpus, source, transforms):
-            yield encoder.encode(pairs), sum(map(len, pairs.block.columns.values()))
+            text_bytes = sum(map(len, pairs.block.columns.values()))
+            yield encode(pairs, vocabs, spelled=source.columns), text_bytes
             if progress:
                 progress(len(pairs.usable))
 

@@ -6,9 +6,9 @@ from typing import Protocol
 
 from .._arrays import Array, keep_heap
 from .._errors import OptionError
-from .._options import positive_number
+from .._options import one_of, positive_number
 from .._reading.line_index import Survey
-from .._tokens.splitting import Whitespace
+from .._tokens.splitting import WHITESPACE_RULES, Whitespace
 from .._transforms.example import Transform, checked_transforms
 from .columns import TextBlock
 
@@ -41,6 +41,7 @@ class AnyCorpus(ABC):
 def open_corpora(
     corpora: AnyCorpus | Iterable[AnyCorpus], whitespace: Whitespace, source_only: bool = False
 ) -> list[tuple[AnyCorpus, Source]]:
+    one_of("whitespace", whitespace, WHITESPACE_RULES)
     listed = list(corpora) if isinstance(corpora, list | tuple | Iterator) else [corpora]
     if not listed or not all(isinstance(corpus, AnyCorpus) for corpus in listed):
         raise OptionError(

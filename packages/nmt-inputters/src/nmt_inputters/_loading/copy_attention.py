@@ -7,7 +7,6 @@ import numpy as np
 
 from .._arrays import Array
 from .._corpora.encoding import restore_words, unknown_words
-from .._vocabs.ranking import rank_by_count
 from .._vocabs.vocab import Vocab, reserved_tokens
 from .window import Window
 
@@ -45,7 +44,7 @@ def _words(window: Window, side: str, rows: slice, unk: str) -> list[list[str]]:
 
 def _row_vocab(words: list[str], unk: str, pad: str) -> Vocab:
     counts = Counter(word for word in words if word != unk)
-    tokens = [unk, pad, *rank_by_count(counts)]
+    tokens = [unk, pad, *sorted(sorted(counts), key=counts.__getitem__, reverse=True)]
     return Vocab(tokens, unk_token=unk, pad_token=pad, bos_token=None, eos_token=None)
 
 

@@ -9,7 +9,7 @@ from random import Random
 
 from .._arrays import Array
 from .._corpora.columns import SIDES
-from .._corpora.encoding import Encoder, Rows
+from .._corpora.encoding import Rows, encode
 from .._corpora.prepared import PreparedSource
 from .._corpora.source import AnyCorpus, Source
 from .._corpora.transforming import check_and_transform
@@ -42,7 +42,6 @@ class Feed:
         columns = self._sources[0].columns
         self._tracks = plan_tracks(columns, vocabs, settings)
         self._spelled = [side for side in SIDES if settings.copy_attention and side in columns]
-        self._encoder = Encoder(vocabs, self._spelled)
         for source in self._sources:
             if isinstance(source, PreparedSource):
                 source.require_vocabs(vocabs)
@@ -99,7 +98,9 @@ class Feed:
             return lambda lines, rng: [source.read_rows(lines, self._spelled)]
         read, training = source.reader(), not self.settings.source_only
         return lambda lines, rng: [
-            self._encoder.encode(check_and_transform(block, transforms, rng, training))
+            encode(
+                check_and_transform(block, transforms, rng, training), self._vocabs, self._spelled
+            )
             for block in read(lines)
         ]
 

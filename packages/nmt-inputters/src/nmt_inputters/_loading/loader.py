@@ -72,7 +72,7 @@ class Loader:
         )
         world_size = whole_number("world_size", world_size, 1)
         rank = whole_number("rank", rank, 0, world_size - 1)
-        self._share = Share(optional_whole_number("epochs", epochs, 0), rank, world_size)
+        self._share = Share(optional_whole_number("epochs", epochs, 1), rank, world_size)
         vocabs = as_vocabs(vocabs)
         opened = open_corpora(_as_corpora(corpus, source_only), vocabs.whitespace, source_only)
         self._feed = Feed(opened, vocabs, checked_transforms(transforms), settings)

@@ -53,13 +53,13 @@ class LineIndex:
 
     def reader(self) -> Callable[[Array], Iterator[Block]]:
         """A function that reads the given lines. It may keep a place, so a pass needs its own."""
-        read = self._seek if self._offsets else _Cursor(self._blocks).read
+        read_runs = self._seek if self._offsets else _Cursor(self._blocks).read
 
-        def read_unchanged(lines: Array) -> Iterator[Block]:
+        def read(lines: Array) -> Iterator[Block]:
             self._confirm_unchanged()
-            return read(lines)
+            return (Block(part, read_runs(*runs_of(part))) for part in self.survey.in_blocks(lines))
 
-        return read_unchanged
+        return read
 
     def _blocks(self) -> Iterator[Block]:
         return read_blocks(self._files, self._keep_blank_end)
@@ -94,14 +94,12 @@ class LineIndex:
             raise InputError.at(names, None, "changed after the loader began to read it")
         self._stamps = stamps
 
-    def _seek(self, lines: Array) -> Iterator[Block]:
-        for block_lines in self.survey.in_blocks(lines):
-            starts, stops = runs_of(block_lines)
-            texts = []
-            for file, offsets in zip(self._files, self._offsets, strict=True):
-                with file.open() as stream:
-                    texts.append(offsets.read(stream, starts, stops))
-            yield Block(block_lines, texts)
+    def _seek(self, starts: Array, stops: Array) -> list[bytes]:
+        texts = []
+        for file, offsets in zip(self._files, self._offsets, strict=True):
+            with file.open() as stream:
+                texts.append(offsets.read(stream, starts, stops))
+        return texts
 
 
 def _seekable_encoding(file: TextFile) -> Encoding | None:
@@ -165,8 +163,9 @@ class _Cursor:
         self._blocks = open_blocks()
         self._block = Block(np.array([-1]), [])
 
-    def read(self, lines: Array) -> Iterator[Block]:
-        for start, stop in zip(*runs_of(lines), strict=True):
+    def read(self, starts: Array, stops: Array) -> list[bytes]:
+        parts = []
+        for start, stop in zip(starts, stops, strict=True):
             if start < self._block.lines[0]:
                 self._blocks = self._open_blocks()
                 self._block = next(self._blocks)
@@ -175,5 +174,6 @@ class _Cursor:
                     self._block = next(self._blocks)
                 first = self._block.lines[0]
                 end = min(stop, self._block.lines[-1] + 1)
-                yield self._block.cut(start - first, end - first)
+                parts.append(self._block.cut(start - first, end - first).texts)
                 start = end
+        return [b"".join(texts) for texts in zip(*parts, strict=True)]

@@ -36,11 +36,10 @@ class TokenTable:
 
     def spellings(self) -> tuple[list[str], Array]:
         """The tokens, if none holds an LF, and their numbers."""
-        tables = (self._short, self._long)
-        lines = [*(table.lines() for table in tables), *(token + b"\n" for token in self._longest)]
-        longest = np.fromiter(self._longest.values(), np.int64)
-        numbers = np.concatenate([*(table.numbers() for table in tables), longest])
-        return b"".join(lines).decode().split("\n")[:-1], numbers
+        (short, short_numbers), (long, long_numbers) = self._short.listing(), self._long.listing()
+        lines = b"".join([short, long, *(token + b"\n" for token in self._longest)])
+        numbers = [short_numbers, long_numbers, np.fromiter(self._longest.values(), np.int64)]
+        return lines.decode().split("\n")[:-1], np.concatenate(numbers)
 
     def _look_up(self, tokens: Tokens, add: bool) -> Array:
         text = tokens.text + bytes(_LONG_BYTES)
@@ -90,13 +89,14 @@ class _KeyTable:
         keys |= self._fillers.take(sizes, axis=0, mode="clip")
         return keys
 
-    def lines(self) -> bytes:
+    def listing(self) -> tuple[bytes, Array]:
+        """A token on each line, and their numbers: nearly in order, to speed up a later sort."""
         octets = self._keys[1 : self._used].view(np.uint8)
+        # Adding one turns the filler into the lowest byte.
+        order = np.lexsort((octets[:, :_SHORT_BYTES] + 1).view(">u8").astype(np.uint64).T[::-1])
         ends = np.full((len(octets), 1), ord("\n"), np.uint8)
-        return np.hstack([octets, ends]).tobytes().translate(None, b"\xff")
-
-    def numbers(self) -> Array:
-        return self._numbers[1 : self._used]
+        lines = np.hstack([octets[order], ends]).tobytes().translate(None, b"\xff")
+        return lines, self._numbers[1 : self._used][order]
 
     def find(self, keys: Array) -> Array:
         slots = self._home_slots(keys)

@@ -24,13 +24,14 @@ class Example:
 Transform: TypeAlias = Callable[[Example, Random], Example | None]
 
 
-def checked_transforms(transforms: Iterable[Transform]) -> tuple[Transform, ...]:
-    listed = tuple(transforms) if isinstance(transforms, Iterable) else ()
-    if not isinstance(transforms, Iterable) or not all(map(callable, listed)):
-        raise OptionError(
-            f"transforms must be a list of functions of (example, rng), not {transforms!r}"
-        )
-    return listed
+def checked_transforms(transforms: Iterable[Transform] | None) -> tuple[Transform, ...]:
+    if transforms is None:
+        return ()
+    if isinstance(transforms, Iterable) and all(map(callable, listed := tuple(transforms))):
+        return listed
+    raise OptionError(
+        f"transforms must be a list of functions of (example, rng), not {transforms!r}"
+    )
 
 
 def fingerprint(transform: Transform) -> str:

@@ -3,6 +3,7 @@
 SentencePiece's own sampler cannot serve: with one seed, it gives other pieces in each process.
 """
 
+import bisect
 import itertools
 import math
 import struct
@@ -80,8 +81,7 @@ class Sampler:
         lattice, pieces, end = self._lattices[word], [], len(word)
         while end:
             starts, weights = lattice[end]
-            drawn = rng.random() * weights[-1]
-            start = next(s for s, weight in zip(starts, weights, strict=True) if drawn <= weight)
+            start = starts[bisect.bisect_left(weights, rng.random() * weights[-1])]
             pieces.append(word[start:end])
             end = start
         return pieces[::-1]

@@ -6,18 +6,25 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from .._errors import InputError
 from .._reading.text_file import lines_of
-from .ranking import Limits, make_vocab
+from .ranking import Counts, Limits, make_vocab
 from .vocab import Specials, Vocab
 
 TextFormat: TypeAlias = Literal["opennmt", "fairseq", "sentencepiece"]
 TEXT_FORMATS = ("opennmt", "fairseq", "sentencepiece")
 
 _NUMBERED = re.compile(
-    r"(?P<token>[^\t]*?)(?P<gap>[ \t]+)(?P<number>-?[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?)"
+    r"(?P<token>[^\t]*?)(?<! )(?P<gap>[ \t]++)"
+    r"(?P<number>-?[0-9]{1,18}(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?)"
     r"(?: #fairseq:overwrite)?"
 )
 _COMMA_SEPARATED = re.compile(r".+[,;][0-9]+")
 _FAIRSEQ_SPECIALS = Specials(pad_token="<pad>")
+
+
+class _Entry(NamedTuple):
+    token: str
+    number: str
+    has_tab: bool
 
 
 class TokenList(NamedTuple):
@@ -33,29 +40,35 @@ class TokenList(NamedTuple):
 
 def read_token_list(pieces: Iterable[bytes], name: str) -> TokenList:
     # Only space and tab separate: a token may hold a no-break space or a CR.
-    stripped = (line.rstrip(" \t").lstrip(" ") for line in lines_of(pieces))
+    stripped = (line.rstrip(" \t") for line in lines_of(pieces))
     lines = {number: line for number, line in enumerate(stripped, 1) if line}
     if not lines:
         raise InputError.at(name, None, "the vocabulary file is empty")
-    matches = {number: _NUMBERED.fullmatch(line) for number, line in lines.items()}
-    numbered = [match for match in matches.values() if match]
-    if not numbered:
+    entries = {number: entry for number, line in lines.items() if (entry := _parse_entry(line))}
+    if not entries:
+        lines = {number: line.lstrip(" \t") for number, line in lines.items()}
         _check_plain_tokens(lines, name)
         return TokenList(list(lines.values()), None, "opennmt")
-    for number, match in matches.items():
-        if not match:
-            cause = f"{lines[number][:60]!r} is not a token and a number, as other lines are"
-            raise InputError.at(name, number, cause)
-    numbered = [match for match in numbered if match["token"]]
-    tokens = [match["token"] for match in numbered]
-    numbers = [match["number"] for match in numbered]
-    if not all(map(str.isdigit, numbers)) or set(numbers) == {"0"}:
-        if not all(float(number) <= 0 for number in numbers):
-            line = next(n for n, m in matches.items() if m and not m["number"].isdigit())
-            raise InputError.at(name, line, "a count must be a whole number of at least 0")
-        return TokenList(tokens, None, "sentencepiece")
-    has_tabs = any("\t" in match["gap"] for match in numbered)
-    return TokenList(tokens, list(map(int, numbers)), "opennmt" if has_tabs else "fairseq")
+    if number := min(lines.keys() - entries.keys(), default=None):
+        cause = f"{lines[number][:60]!r} is not a token and a number, as other lines are"
+        raise InputError.at(name, number, cause)
+    listed = [entry for entry in entries.values() if entry.token]
+    tokens = [entry.token for entry in listed]
+    if all(float(entry.number) <= 0 for entry in listed) and any(e.has_tab for e in listed):
+        return TokenList(tokens, None, "sentencepiece")  # log-probabilities, or negated ranks
+    if number := next((n for n, entry in entries.items() if not entry.number.isdigit()), None):
+        raise InputError.at(name, number, "a count must be a whole number of at least 0")
+    counts = [int(entry.number) for entry in listed]
+    return TokenList(tokens, counts, "opennmt" if any(e.has_tab for e in listed) else "fairseq")
+
+
+def _parse_entry(line: str) -> _Entry | None:
+    match = _NUMBERED.fullmatch(line)
+    if not match or not (match["token"] or match["gap"].endswith("\t")):
+        return None
+    # A SentencePiece model can have a piece that is only whitespace, and it takes an id.
+    token = match["token"].lstrip(" ") or match["gap"][:-1]
+    return _Entry(token, match["number"], "\t" in match["gap"])
 
 
 def _check_plain_tokens(lines: dict[int, str], name: str) -> None:
@@ -78,7 +91,9 @@ def with_native_ids(listed: TokenList, text_format: TextFormat) -> Vocab:
         # SentencePiece has no padding token by default. One at the end moves no id.
         lacking = [token for token in specials if token and token not in listed.tokens]
         return Vocab([*listed.tokens, *lacking], **specials._asdict())
-    return make_vocab(listed.as_counts(1), Specials(), Specials(), Limits(), size_multiple=1)
+    return make_vocab(
+        Counts.of(listed.as_counts(1)), Specials(), Specials(), Limits(), size_multiple=1
+    )
 
 
 def guess_specials(tokens: Iterable[str]) -> Specials:

@@ -6,8 +6,12 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple, SupportsIndex
 
+import numpy as np
+
+from .._arrays import Array
 from .._errors import InputError, OptionError
-from .._tokens.splitting import split_words
+from .._tokens.splitting import Tokens, as_tokens, split_words
+from .._tokens.table import MISSING, TokenTable
 
 
 class Specials(NamedTuple):
@@ -100,22 +104,39 @@ class Vocab:
             ids.pop(token, None)
         return ids
 
+    @cached_property
+    def _span_ids(self) -> tuple[TokenTable, Array]:
+        table = TokenTable()
+        numbers = table.add(as_tokens(self.tokens))
+        ids = np.zeros(len(table) + 1, np.int32)
+        np.maximum.at(ids, numbers, np.arange(len(self), dtype=np.int32))
+        # MISSING is -1, so it takes the last place.
+        unknown = [MISSING, *table.find(as_tokens(list(reserved_tokens(self))))]
+        ids[unknown] = MISSING if self.unk_id is None else self.unk_id
+        return table, ids
 
-def specials_of(vocab: Vocab) -> Specials:
-    return Specials(vocab.unk_token, vocab.pad_token, vocab.bos_token, vocab.eos_token)
+    @cached_property
+    def _digest(self) -> str:
+        # States and prepared corpora store this, so its recipe must never change.
+        spelled = "\n".join([*(token or "" for token in self._specials), *self.tokens])
+        return hashlib.sha256(spelled.encode(errors="surrogatepass")).hexdigest()[:16]
 
 
 def reserved_tokens(vocab: Vocab) -> set[str]:
     """The spellings whose ids no text may get."""
-    return {token for token in specials_of(vocab)[1:] if token is not None}
+    return {token for token in vocab._specials[1:] if token is not None}
 
 
 def describe(vocab: Vocab) -> dict[str, Any]:
     """The arguments that make this vocabulary again."""
-    return {**specials_of(vocab)._asdict(), "tokens": list(vocab.tokens)}
+    return {**vocab._specials._asdict(), "tokens": list(vocab.tokens)}
+
+
+def encode_spans(vocab: Vocab, tokens: Tokens) -> Array:
+    """`encode` for a block. Without an unknown token, an unknown word gets MISSING."""
+    table, id_by_number = vocab._span_ids
+    return id_by_number.take(table.find(tokens))
 
 
 def digest_of(vocab: Vocab) -> str:
-    """Stored in states and prepared corpora, so it must never change."""
-    spelled = "\n".join([*(token or "" for token in specials_of(vocab)), *vocab.tokens])
-    return hashlib.sha256(spelled.encode(errors="surrogatepass")).hexdigest()[:16]
+    return vocab._digest
