@@ -1,6 +1,5 @@
 """`convert`, `do_not_convert` and `to_code`."""
 
-import ast
 import functools
 import inspect
 import weakref
@@ -10,7 +9,6 @@ from typing import Any, TypeVar, cast, overload
 
 from autograph_passes._conversion import rewrite_function, room_to_recurse
 from autograph_passes._errors import ConversionError
-from autograph_passes._source.nodes import gast
 from autograph_passes.backends._registry import tracing_backend
 from autograph_passes.operators._calls import ENTRY_POINTS, OPTED_OUT, callee, is_torch_module
 from autograph_passes.operators._regions import Entry
@@ -62,8 +60,9 @@ def _entry_point(function: FunctionType, recursive: bool) -> Any:
         backend = tracing_backend()
         if backend is None:
             return function(*args, **kwargs)
-        with backend.converting(), Entry():
-            return callee(converted)(*args, **kwargs)
+        with Entry() as is_outermost:
+            call = functools.partial(callee(converted), *args, **kwargs)
+            return backend.run(call) if is_outermost else call()
 
     ENTRY_POINTS[converted] = weakref.ref(function), recursive
     return converted
@@ -119,13 +118,7 @@ def to_code(
     """The rewritten `def`, after the given passes or all of them. It can be run as it stands."""
     chosen = select(passes)
     with room_to_recurse():
-        rewritten = rewrite_function(_function_behind(target), chosen, recursive)
-        tree = gast.gast_to_ast(rewritten.tree)
-        if rewritten.operators:
-            text = f"from autograph_passes import operators as {rewritten.operators}"
-            start = ast.get_docstring(tree) is not None
-            tree.body[start:start] = ast.parse(text).body
-        return ast.unparse(tree) + "\n"
+        return rewrite_function(_function_behind(target), chosen, recursive).text()
 
 
 def _function_behind(target: Any) -> FunctionType:

@@ -1,6 +1,7 @@
 """Find the definition that a code object was compiled from."""
 
 import ast
+import difflib
 import functools
 import linecache
 from collections.abc import Iterator
@@ -27,6 +28,32 @@ def read_definition(code: CodeType, module_globals: dict[str, Any]) -> Definitio
             "found. Define the function in a file or a notebook cell."
         )
     return candidates[0]
+
+
+def find_definition(module: ast.Module, path: str, name: str) -> tuple[Definition, str]:
+    """The function with this dotted name, and the name of the class that it stands in."""
+    definitions = dict(_named_definitions(module, "", ""))
+    found = definitions.get(name.replace(".<locals>", ""))
+    if found is None:
+        close = difflib.get_close_matches(name, definitions, cutoff=0.3)
+        hint = f" Did you mean {' or '.join(close)}?" if close else ""
+        raise ConversionError(f"{path} defines no function `{name}`.{hint}")
+    return found
+
+
+def _named_definitions(
+    parent: ast.AST, prefix: str, owner: str
+) -> Iterator[tuple[str, tuple[Definition, str]]]:
+    for node in ast.iter_child_nodes(parent):
+        if isinstance(node, ast.ClassDef):
+            yield from _named_definitions(node, f"{prefix}{node.name}.", node.name)
+        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            yield prefix + node.name, (node, owner)
+            yield from _named_definitions(node, f"{prefix}{node.name}.", owner)
+        elif isinstance(node, ast.Assign) and isinstance(node.value, ast.Lambda):
+            yield prefix + ast.unparse(node.targets[0]), (node.value, owner)
+        elif not isinstance(node, ast.expr):
+            yield from _named_definitions(node, prefix, owner)
 
 
 @functools.lru_cache(maxsize=32)

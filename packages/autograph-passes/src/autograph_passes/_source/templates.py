@@ -11,8 +11,9 @@ from autograph_passes._source.nodes import Node, gast
 
 
 def statements(template: str, at: Node, **parts: Any) -> list[Node]:
-    """The template's statements, placed on the first line of `at`."""
+    """The template's statements, placed on the first line of `at` and with its liveness."""
     place = {
+        "live_after": getattr(at, "live_after", frozenset()),
         "lineno": at.lineno,
         "end_lineno": at.lineno,
         "col_offset": at.col_offset,
@@ -32,11 +33,11 @@ def _parse(template: str) -> list[Node]:
     return body
 
 
-def _fill(node: Any, parts: dict[str, Any], place: dict[str, int]) -> Any:
+def _fill(node: Any, parts: dict[str, Any], place: dict[str, Any]) -> Any:
     if isinstance(node, list):
         filled = [_fill(child, parts, place) for child in node]
         return [each for item in filled for each in (item if isinstance(item, list) else [item])]
-    if not isinstance(node, gast.AST) or not node._fields:
+    if not isinstance(node, gast.AST) or not node._attributes + node._fields:
         return node
     inner = node.value if isinstance(node, gast.Expr) else node
     part = parts.get(inner.id) if isinstance(inner, gast.Name) else None

@@ -8,12 +8,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from autograph_passes._state.contents import Contents, access, label_of, with_contents, write
-from autograph_passes._state.snapshot import Changes, Snapshot
+from autograph_passes._state.snapshot import Changes, Slot, Snapshot
 from autograph_passes._state.specs import Mismatch, describe
 from autograph_passes.backends import UNSET, Backend
 
-# A place that holds a value: the id of an object in the snapshot, and a key in its contents.
-Slot = tuple[int, Any]
 Path = tuple[Slot, str]
 
 _VALUE_TYPES = (bool, int, float, complex, str, bytes, range, slice, frozenset)
@@ -107,8 +105,10 @@ class Merger:
         )
 
     def is_out_of_reach(self, slot: Slot, parameters: Collection[str]) -> bool:
-        owner = self._snapshot.owner(slot[0])
-        return bool(self.replaced(slot)) and not self._snapshot.is_shared(owner, parameters)
+        container, owner = self.replaced(slot), self._snapshot.owner(slot[0])
+        return bool(
+            container and not self._snapshot.is_shared(owner, container.path[0], parameters)
+        )
 
     def forget(self, slot: Slot) -> None:
         """Leave out a slot, whole or half merged."""
@@ -234,5 +234,5 @@ def _one_unset(first: Any, second: Any) -> bool:
 
 def _length_mismatch(label: str, sequence: Any, lengths: list[int]) -> Mismatch:
     first, second = (f"a {type(sequence).__name__} of length {length}" for length in lengths)
-    advice = "Keep its length fixed: write into an array made beforehand, or pad it."
+    advice = "Write into an array made beforehand instead, or under torch grow one with `cat`."
     return Mismatch(label, first, second, advice)

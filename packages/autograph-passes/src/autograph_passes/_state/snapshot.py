@@ -6,7 +6,7 @@ or by code that was not converted.
 
 import functools
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -19,6 +19,8 @@ from autograph_passes.backends import UNSET
 
 _ATOMS = frozenset({bool, int, float, complex, str, bytes, type(None), range})
 
+# A place that holds a value: the id of an object in the snapshot, and a key in its contents.
+Slot = tuple[int, Any]
 # The new contents of each object that changed, by the object's id.
 Changes = dict[int, Contents]
 
@@ -131,12 +133,15 @@ class Snapshot:
     def is_only_route(self, value: Any) -> bool:
         return self._references[id(value)] == 1
 
-    def is_shared(self, value: Any, parameters: Iterable[str]) -> bool:
-        """Whether there is another way to `value` than the first, or the caller may have one."""
-        return any(
-            self._references[id(step.value)] > 1 if step.parent else step.key in parameters
-            for step in self._reached[id(value)].route()
-        )
+    def is_shared(self, value: Any, slot: Slot, parameters: Collection[str]) -> bool:
+        """Whether there is another way to `value` than through `slot`, or a caller may have one."""
+        route = list(self._reached[id(value)].route())
+        for step in route:
+            if self._references[id(step.value)] > 1:
+                break
+            if step.parent and (id(step.parent.value), step.key) == slot:
+                return step.parent is route[-1] and route[-1].key in parameters
+        return True
 
     def roll_back(self) -> tuple[Changes, list[UncarriedWrite]]:
         """Put everything back as it was, and say what had changed."""

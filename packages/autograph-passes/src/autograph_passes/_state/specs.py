@@ -15,9 +15,12 @@ class Mismatch(Exception):
         self.label, self.first, self.second, self.advice = label, first, second, advice
 
     def explain(self, first_path: str, second_path: str) -> str:
-        subject = f"the {self.label}" if self.label.startswith(_PHRASES) else f"`{self.label}`"
         paths = f"{self.first} {first_path}, but {self.second} {second_path}"
-        return f"{subject} is {paths}. {self.advice}"
+        return f"{quoted(self.label)} is {paths}. {self.advice}"
+
+
+def quoted(label: str) -> str:
+    return f"the {label}" if label.startswith(_PHRASES) else f"`{label}`"
 
 
 def join_branches(backend: Backend, label: str, first: Spec, second: Spec, *, resize: bool) -> Spec:

@@ -6,8 +6,8 @@ from types import CellType, FrameType
 from typing import Any
 
 from autograph_passes._state.contents import cell_value, set_cell
-from autograph_passes._state.merging import Merger, Slot
-from autograph_passes._state.snapshot import Snapshot
+from autograph_passes._state.merging import Merger
+from autograph_passes._state.snapshot import Slot, Snapshot
 from autograph_passes._state.specs import RETURN_VALUE, Mismatch
 from autograph_passes.backends import UNSET
 

@@ -157,22 +157,22 @@ class JaxBackend(Backend):
         _at_run_time(fail_unless, test)
         return True
 
-    def print(self, values: Sequence[Any], options: dict[str, Any]) -> None:
+    def show(self, action: Callable[..., None], values: Sequence[Any]) -> None:
         places = [index for index, value in enumerate(values) if self._holds_tracer(value)]
         if not places and internals.current_trace() not in _reached:
-            return print(*values, **options)
+            return action(*values)
         leaves, structure = jax.tree.flatten([values[index] for index in places])
         traced = [index for index, leaf in enumerate(leaves) if isinstance(leaf, jax.core.Tracer)]
         texts = ["" if index in places else str(value) for index, value in enumerate(values)]
         fixed = [None if index in traced else leaf for index, leaf in enumerate(leaves)]
 
-        def show(*arrays: Any) -> None:
+        def fill_in(*arrays: Any) -> None:
             known = dict(zip(traced, arrays, strict=True))
             filled = structure.unflatten([known.get(at, leaf) for at, leaf in enumerate(fixed)])
             shown = dict(zip(places, filled, strict=True))
-            print(*(shown.get(index, text) for index, text in enumerate(texts)), **options)
+            action(*(shown.get(index, text) for index, text in enumerate(texts)))
 
-        return _at_run_time(show, *(leaves[index] for index in traced), ordered=True)
+        return _at_run_time(fill_in, *(leaves[index] for index in traced), ordered=True)
 
     def _holds_tracer(self, value: Any) -> bool:
         if isinstance(value, (list, tuple, dict)):

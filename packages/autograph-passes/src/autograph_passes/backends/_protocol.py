@@ -1,8 +1,7 @@
 """What a framework provides so that Python's control flow can be staged in it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -35,6 +34,8 @@ class Spec:
     scalar: bool = False
     device: Any = None
     growth: dict[int, Growth] = field(default_factory=dict)
+    # For messages: the file, the line and the variable.
+    origin: str = ""
 
 
 class Recording(ABC):
@@ -143,9 +144,10 @@ class Backend(ABC):
         """Make the graph fail with `message` unless `test` holds. False if it cannot."""
         return False
 
-    def print(self, values: Sequence[Any], options: dict[str, Any]) -> None:
-        print(*values, **options)
+    def show(self, action: Callable[..., None], values: Sequence[Any]) -> None:
+        """Call `action` on the values for `print`: when the graph runs, if the framework can."""
+        action(*values)
 
-    def converting(self) -> AbstractContextManager[None]:
-        """Stands around each call of a converted function from code that is not converted."""
-        return nullcontext()
+    def run(self, call: Callable[[], Any]) -> Any:
+        """Stands around the outermost call of a converted function."""
+        return call()

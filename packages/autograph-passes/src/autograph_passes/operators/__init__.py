@@ -13,4 +13,6 @@ from autograph_passes.operators._conditionals import plain as plain
 from autograph_passes.operators._loops import For as For
 from autograph_passes.operators._loops import While as While
 from autograph_passes.operators._regions import Boundary as Boundary
+from autograph_passes.operators._text import in_text as in_text
+from autograph_passes.operators._text import printed as printed
 from autograph_passes.operators._values import not_ as not_

@@ -1,13 +1,19 @@
 """Stage a choice: run both ways from the same state, then merge what they changed."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from autograph_passes._state.contents import VALUE, access
-from autograph_passes._state.merging import Container, Kept, Leaf, Merger, Slot, Tree, build
-from autograph_passes._state.snapshot import Changes, differ
-from autograph_passes._state.specs import EXPRESSION_VALUE, Mismatch, join_branches, shape_mismatch
+from autograph_passes._state.merging import Container, Kept, Leaf, Merger, Tree, build
+from autograph_passes._state.snapshot import Changes, Slot, differ
+from autograph_passes._state.specs import (
+    EXPRESSION_VALUE,
+    Mismatch,
+    join_branches,
+    quoted,
+    shape_mismatch,
+)
 from autograph_passes._state.variables import Variables, parameters_of
 from autograph_passes.backends import UNSET, Backend, Branch, Recording, Spec
 from autograph_passes.backends._registry import backend_of
@@ -126,7 +132,7 @@ class Branching:
             self._test,
             Branch(first.recording, [leaf.first for leaf in staged], first.leaves_loop),
             Branch(second.recording, [leaf.second for leaf in staged], second.leaves_loop),
-            [specs[leaf] for leaf in staged],
+            [replace(specs[leaf], origin=f"{self.site}: {quoted(leaf.label)}") for leaf in staged],
         )
         merged = dict(zip(staged, outputs, strict=True))
         for leaf in leaves:
@@ -137,7 +143,11 @@ class Branching:
     def _watch_for_lost_aliases(self, container: Container) -> None:
         """The merged container is a new object, so a later write would miss the original."""
         parameters = parameters_of(self.site.frame)
-        shared = [each for each in container.replaces if self._snapshot.is_shared(each, parameters)]
+        shared = [
+            each
+            for each in container.replaces
+            if self._snapshot.is_shared(each, container.path[0], parameters)
+        ]
         found = access(container.built)
         if not shared or found is None:
             return

@@ -4,11 +4,13 @@ import builtins
 import functools
 import operator
 from collections.abc import Callable
+from types import BuiltinMethodType
 from typing import Any
 
-from autograph_passes.backends._registry import backend_of, tracing_backend
+from autograph_passes.backends._registry import backend_of
 from autograph_passes.operators._regions import THREAD
 from autograph_passes.operators._sequences import rows, traced_range
+from autograph_passes.operators._text import making_text, print_, stands_for_number
 from autograph_passes.operators._values import both, not_, select, truth
 
 # Taken now: torch.export replaces some of them while it traces.
@@ -90,12 +92,12 @@ def _quantifier(builtin: Any, *, negated: bool) -> Callable[..., Any]:
     return call
 
 
-def _print(*values: Any, **options: Any) -> None:
-    backend = THREAD.regions[-1].backend if THREAD.regions else tracing_backend()
-    if backend is None:
-        print(*values, **options)
-    else:
-        backend.print(values, options)
+def _isinstance(*args: Any, **kwargs: Any) -> bool:
+    if len(args) == 2 and stands_for_number(args[0]):
+        dtype = str(getattr(args[0], "dtype", type(args[0]))).lower()
+        number = next((kind() for kind in (bool, float) if kind.__name__ in dtype), 0)
+        return isinstance(number, args[1]) or isinstance(*args)
+    return isinstance(*args, **kwargs)
 
 
 _REPLACEMENTS: dict[int, Callable[..., Any]] = {
@@ -111,13 +113,23 @@ _REPLACEMENTS: dict[int, Callable[..., Any]] = {
     id(_MAX): _extreme(_MAX, operator.gt, "max"),
     id(all): _quantifier(all, negated=False),
     id(any): _quantifier(any, negated=True),
-    id(print): _print,
+    id(print): print_,
+}
+# Needed only under a traced test.
+_STAGED_REPLACEMENTS: dict[int, Callable[..., Any]] = {
+    id(isinstance): _isinstance,
+    **{id(builtin): making_text(builtin) for builtin in (str, repr, format, ascii)},
 }
 
 
 def replacement(function: object) -> Callable[..., Any] | None:
     if type(function) is functools.partial and function in (builtins.min, builtins.max):
         function = _MIN if function is builtins.min else _MAX
+    if THREAD.regions:
+        if type(function) is BuiltinMethodType and function.__qualname__ == "str.format":
+            return making_text(function)
+        if id(function) in _STAGED_REPLACEMENTS:
+            return _STAGED_REPLACEMENTS[id(function)]
     return _REPLACEMENTS.get(id(function))
 
 

@@ -21,6 +21,12 @@ ENTRY_POINTS: weakref.WeakKeyDictionary[Any, tuple[weakref.ref[FunctionType], bo
 # The attribute that `do_not_convert` sets.
 OPTED_OUT = "_autograph_passes_do_not_convert"
 
+_CALLABLES = (FunctionType, MethodType, functools.partial)
+_JAX_TRANSFORMS = frozenset(
+    {"jit", "vmap", "pmap", "grad", "value_and_grad", "jacfwd", "jacrev", "hessian", "jvp", "vjp"}
+    | {"checkpoint", "remat", "scan", "map", "fori_loop", "while_loop", "cond", "tree_map"}
+)
+
 
 def callee(function: Any, recursive: bool = True) -> Any:
     """What to call in place of `function`. The call itself stays in the caller's frame."""
@@ -57,8 +63,10 @@ def _resolve(function: FunctionType, convert: bool, recursive: bool, asked: bool
     convert = convert and OPTED_OUT not in vars(function)
     if is_library_function(function):
         rewrapped = _rewrap(function, recursive, asked) if convert else None
-        if rewrapped or not asked:
-            return rewrapped or function
+        if rewrapped:
+            return rewrapped
+        if not asked:
+            return _transform(function) if convert and _is_jax_transform(function) else function
     for region in THREAD.regions:
         deep = not (convert and recursive)
         region.snapshot.watch_globals(function.__code__, function.__globals__, deep=deep)
@@ -84,6 +92,19 @@ def _rewrap(wrapper: FunctionType, recursive: bool, asked: bool) -> FunctionType
     for index in places:
         cells[index] = CellType(inner)
     return with_code(wrapper, wrapper.__code__, cells)
+
+
+def _is_jax_transform(function: FunctionType) -> bool:
+    return str(function.__module__).startswith("jax") and function.__name__ in _JAX_TRANSFORMS
+
+
+def _transform(transform: FunctionType) -> Callable[..., Any]:
+    """The transform will call the function that it is given, without `callee`."""
+
+    def converted(value: Any) -> Any:
+        return callee(value) if type(value) in _CALLABLES else value
+
+    return lambda *args, **kwargs: transform(*map(converted, args), **kwargs)
 
 
 def _constructor(cls: Any, recursive: bool) -> Any:

@@ -189,10 +189,12 @@ class Boundary:
 class Entry:
     """Stands around each call of a converted function from code that is not converted."""
 
-    def __enter__(self) -> None:
+    def __enter__(self) -> bool:
+        """True for the outermost."""
         if not THREAD.entries:
             THREAD.failure, THREAD.spoilt, THREAD.final_checks = None, False, []
         THREAD.entries += 1
+        return THREAD.entries == 1
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         THREAD.entries -= 1

@@ -1,12 +1,13 @@
 """Stage a loop as one loop: run its body until the carried values' types stop changing."""
 
 from collections.abc import Callable, Generator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from autograph_passes._errors import StagingError
-from autograph_passes._state.merging import Leaf, Merger, Path, Slot, build
-from autograph_passes._state.snapshot import Changes
-from autograph_passes._state.specs import Mismatch, describe, require_known_shape, widen
+from autograph_passes._state.merging import Leaf, Merger, Path, build
+from autograph_passes._state.snapshot import Changes, Slot
+from autograph_passes._state.specs import Mismatch, describe, quoted, require_known_shape, widen
 from autograph_passes._state.variables import Variables, parameters_of
 from autograph_passes.backends import UNSET, Backend, Body, Recording, Spec
 from autograph_passes.operators._regions import Region, Site, abandon_after, escaped
@@ -58,7 +59,10 @@ class Rolling:
         trips = self._trips
         for _ in range(_MOST_RUNS):
             leaves = self._state.leaves
-            specs = [self._specs[leaf.path] for leaf in leaves]
+            specs = [
+                replace(self._specs[leaf.path], origin=f"{self._site}: {quoted(leaf.label)}")
+                for leaf in leaves
+            ]
             recording = self._backend.record_loop(specs, [leaf.first for leaf in leaves], trips)
             region = Region(self._site, self._backend, self.snapshot, recording, self, is_loop=True)
             self._state.install(recording.inputs)

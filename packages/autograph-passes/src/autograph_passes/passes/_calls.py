@@ -5,6 +5,7 @@ from autograph_passes._source.nodes import Node, gast
 from autograph_passes.passes._function import Function, ScopeTransformer
 
 _LEFT_ALONE = {"super", "breakpoint", "pdb", "ipdb"}
+_LOGGING = {"debug", "info", "warn", "warning", "error"}
 
 
 def rewrite(function: Function) -> None:
@@ -12,7 +13,37 @@ def rewrite(function: Function) -> None:
 
 
 class _Calls(ScopeTransformer):
+    """Formatting a value is a call too, and a traced number has no text to give."""
+
+    def __init__(self, function: Function) -> None:
+        super().__init__(function)
+        self._printed: set[Node] = set()
+        self._messages: set[Node] = set()
+
+    def visit_JoinedStr(self, node: Node) -> Node:
+        self.generic_visit(node)
+        template = "ag.printed(X)" if node in self._printed else "ag.in_text(X)"
+        for part in node.values:
+            if isinstance(part, gast.FormattedValue) and node not in self._messages:
+                part.value = self.function.expression(template, part.value, X=part.value)
+        return node
+
+    def visit_BinOp(self, node: Node) -> Node:
+        self.generic_visit(node)
+        is_format = isinstance(node.op, gast.Mod) and isinstance(node.left, gast.Constant)
+        if is_format and isinstance(node.left.value, str) and node not in self._messages:
+            node.right = self.function.expression("ag.in_text(X)", node.right, X=node.right)
+        return node
+
+    def visit_Raise(self, node: Node) -> Node:
+        self._messages.update(getattr(node.exc, "args", ()))
+        return self.generic_visit(node)
+
     def visit_Call(self, node: Node) -> Node:
+        if getattr(node.func, "id", None) == "print":
+            self._printed.update(node.args)
+        elif getattr(node.func, "attr", None) in _LOGGING:
+            self._messages.update(node.args)
         self.generic_visit(node)
         callee = node.func
         root = callee.value if isinstance(callee, gast.Attribute) else callee

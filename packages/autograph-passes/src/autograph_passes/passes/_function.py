@@ -60,10 +60,7 @@ class Function:
     def statements(self, template: str, at: Node, **parts: Any) -> list[Node]:
         """Fill a template, in which `ag` stands for the operators."""
         self.uses_operators |= "ag." in template
-        made = templates.statements(template, at, ag=self.namer.operators, **parts)
-        for statement in made:
-            statement.live_after = getattr(at, "live_after", frozenset())
-        return made
+        return templates.statements(template, at, ag=self.namer.operators, **parts)
 
     def expression(self, template: str, at: Node, **parts: Any) -> Node:
         self.uses_operators |= "ag." in template

@@ -1,5 +1,6 @@
 """The passes in their order, and the running of them over a definition."""
 
+import ast
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -60,6 +61,15 @@ class Rewritten:
     tree: Node
     # The variable through which the code reaches the operators, or None if it has no need to.
     operators: str | None
+
+    def text(self) -> str:
+        """Source that runs as it stands."""
+        tree = gast.gast_to_ast(self.tree)
+        if self.operators:
+            start = int(ast.get_docstring(tree) is not None)
+            statement = f"from autograph_passes import operators as {self.operators}"
+            tree.body[start:start] = ast.parse(statement).body
+        return ast.unparse(tree) + "\n"
 
 
 def rewrite(definition: Definition, owner: str, passes: list[Pass], recursive: bool) -> Rewritten:

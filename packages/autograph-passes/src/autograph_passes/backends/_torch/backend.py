@@ -1,7 +1,6 @@
 """The torch back end: branches become `cond` and loops `while_loop`, or `If` and `Loop` in ONNX."""
 
-import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +8,7 @@ import torch
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode, statically_known_true
 
 from autograph_passes.backends._protocol import Backend, Body, Branch, Growth, Recording, Spec
-from autograph_passes.backends._torch import branches, internals, loops, values
+from autograph_passes.backends._torch import aliasing, branches, internals, loops, values
 from autograph_passes.backends._torch.indexing import TracedIndexing
 from autograph_passes.backends._torch.outlining import NodeRecording, leaked_value
 
@@ -95,14 +94,19 @@ class TorchBackend(Backend):
         )
         return True
 
-    @contextlib.contextmanager
-    def converting(self) -> Iterator[None]:
+    def run(self, call: Callable[[], Any]) -> Any:
+        if internals.is_jit_tracing():
+            return call()
         with TracedIndexing():
-            yield
-        tracer = internals.tracer()
-        for node in tracer.graph.nodes if tracer else ():
-            if any(map(internals.is_erased, node.all_input_nodes)):
-                raise leaked_value()
+            result = call()
+        nodes = list(internals.tracer().graph.nodes)
+        results = internals.nodes_of(internals.leaves(result))
+        used = (used for node in nodes for used in node.all_input_nodes)
+        if any(map(internals.is_erased, [*results, *used])):
+            raise leaked_value()
+        aliasing.check(nodes, results)
+        internals.mend_floor_divisions(nodes)
+        return result
 
 
 def _symbolic_truth(test: Any) -> Any:

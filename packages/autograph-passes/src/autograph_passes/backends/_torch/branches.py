@@ -1,13 +1,14 @@
 """Stage an `if` under torch."""
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from autograph_passes.backends._protocol import UNSET, Branch, Spec
-from autograph_passes.backends._torch import internals, values
+from autograph_passes.backends._torch import aliasing, internals, values
 from autograph_passes.backends._torch.outlining import NodeRecording, Outline
 
 # Operations that cost next to nothing on a scalar and cannot fail.
@@ -53,66 +54,98 @@ def select(test: Any, first: Any, second: Any, spec: Spec) -> Any:
 def cond(test: Any, branches: Sequence[Branch], specs: Sequence[Spec]) -> list[Any]:
     recordings: list[Any] = [branch.recording for branch in branches]
     tensors = []
+    sources: list[set[Any]] = [set() for _ in specs]
     for branch, recording in zip(branches, recordings, strict=True):
         with recording.resumed():
             pairs = zip(branch.outputs, specs, strict=True)
             tensors.append([values.to_tensor(value, spec) for value, spec in pairs])
+            for found, tensor in zip(sources, tensors[-1], strict=True):
+                found |= aliasing.sources(tensor)
             recording.set_outputs(tensors[-1])
     if not any(spec.shape for spec in specs) and all(map(_is_harmless, recordings)):
         # Computing both is cheaper than an `If`.
         first, second = (map(internals.value_of, each.output_nodes) for each in recordings)
-        return [select(test, *choice) for choice in zip(first, second, specs, strict=True)]
+        results = [select(test, *choice) for choice in zip(first, second, specs, strict=True)]
+    else:
+        results = _call_cond(test, branches, tensors, specs)
+    for result, found, spec in zip(results, sources, specs, strict=True):
+        aliasing.link(result, found, spec.origin)
+    return results
 
+
+def _call_cond(
+    test: Any, branches: Sequence[Branch], tensors: list[list[torch.Tensor]], specs: Sequence[Spec]
+) -> list[Any]:
+    recordings: list[Any] = [branch.recording for branch in branches]
     outline = Outline(recordings)
-    if not specs and not outline.written:
-        # The operator needs an output, and the branches may still hold assertions.
-        for recording in recordings:
-            with recording.resumed():
-                recording.set_outputs([values.to_tensor(UNSET, values.FLAG)])
-        outline = Outline(recordings)
     written = outline.written_operands()
-    results = internals.higher_order("cond")(
+    outputs = [
+        *(_Output(first.shape, second.shape) for first, second in zip(*tensors, strict=True)),
+        *(_Output(tensor.shape, tensor.shape) for tensor in written),
+    ]
+    packed = internals.call_operator(
+        "cond",
         test if isinstance(test, torch.Tensor) else values.to_tensor(test, values.FLAG),
-        *map(outline.function, recordings),
+        *(_packing(outline.function(recording), outputs) for recording in recordings),
         (*written, *outline.read_operands()),
     )
-    changed = results[len(results) - len(written) :]
-    outline.write_back([_sized_like(new, old, old, branches) for new, old in zip(changed, written)])
+    parts = iter(packed)
+    results = [output.unpack(parts, branches) for output in outputs]
+    outline.write_back(results[len(specs) :])
     for recording in reversed(recordings):
         recording.discard()
-    return [
-        values.from_tensor(_sized_like(result, first, second, branches), spec)
-        for result, first, second, spec in zip(results, *tensors, specs, strict=False)
-    ]
+    return list(map(values.from_tensor, results, specs))
 
 
 def _is_harmless(recording: NodeRecording) -> bool:
     return all(
         getattr(node.target, "__name__", "").partition(".")[0] in _HARMLESS
         and not getattr(node.meta.get("val"), "shape", ())
+        # A second `.item()` of an outer tensor in one graph would clash with the first.
+        and (node.target is not torch.ops.aten.item.default or node.args[0] in recording.nodes)
         for node in recording.nodes
     )
 
 
-def _sized_like(
-    result: torch.Tensor, first: torch.Tensor, second: torch.Tensor, branches: Sequence[Branch]
-) -> torch.Tensor:
-    """The operator forgets any size that depends on data, even if both branches agree on it."""
-    shape = []
-    for size, *given in zip(result.shape, first.shape, second.shape, strict=True):
-        if values.same_size(*given) and internals.is_tracked(given[0]):
-            shape.append(given[0])
-            continue
-        shape.append(size)
-        _alternatives.setdefault(internals.tracer(), {})[internals.expression_of(size)] = [
-            (internals.expression_of(each), not branch.leaves_loop)
-            for each, branch in zip(given, branches, strict=True)
+class _Output:
+    """One result of the operator, which loses track of sizes and strides that depend on data.
+
+    Such a tensor crosses it flat, followed by each size on which the branches disagree.
+    """
+
+    def __init__(self, first: Sequence[Any], second: Sequence[Any]) -> None:
+        self._sizes = list(zip(first, second, strict=True))
+        self._open_axes = [
+            axis
+            for axis, sizes in enumerate(self._sizes)
+            if not (values.same_size(*sizes) and internals.is_tracked(sizes[0]))
         ]
-    forgotten = [
-        (old, new)
-        for old, new in zip(result.shape, shape, strict=True)
-        if internals.expression_of(old) != internals.expression_of(new)
-    ]
-    for old, new in forgotten:
-        internals.assume(old == new)
-    return result.view(shape) if forgotten else result
+        self._is_flat = bool(self._open_axes) or any(
+            type(size) is not int and internals.depends_on_data(size) for size in first
+        )
+
+    def pack(self, tensor: torch.Tensor) -> list[torch.Tensor]:
+        sizes = [values.to_tensor(tensor.shape[axis], values.COUNT) for axis in self._open_axes]
+        return [values.fresh(tensor.view(-1)) if self._is_flat else tensor, *sizes]
+
+    def unpack(self, parts: Iterator[torch.Tensor], branches: Sequence[Branch]) -> torch.Tensor:
+        tensor, shape = next(parts), [size for size, _ in self._sizes]
+        for axis in self._open_axes:
+            size = shape[axis] = next(parts).item()
+            nonempty = all(statically_known_true(each >= 1) for each in self._sizes[axis])
+            internals.assume(size >= int(nonempty))
+            _alternatives.setdefault(internals.tracer(), {})[internals.expression_of(size)] = [
+                (internals.expression_of(each), not branch.leaves_loop)
+                for each, branch in zip(self._sizes[axis], branches, strict=True)
+            ]
+        return tensor.view(shape) if self._is_flat else tensor
+
+
+def _packing(function: Callable[..., Any], outputs: Sequence[_Output]) -> Callable[..., Any]:
+    def run(*operands: Any) -> tuple[torch.Tensor, ...]:
+        results = zip(outputs, function(*operands), strict=True)
+        # The operator needs an output, even where the branches hold only assertions.
+        parts = [part for output, tensor in results for part in output.pack(tensor)]
+        return tuple(parts or [values.to_tensor(UNSET, values.FLAG)])
+
+    return run

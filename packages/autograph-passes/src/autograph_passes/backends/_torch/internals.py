@@ -7,13 +7,16 @@ plain Python does. So a body runs in the enclosing trace, and its nodes are then
 import dataclasses
 import functools
 import importlib.util
+import itertools
+import operator
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch import fx
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from autograph_passes._errors import AutographWarning
 from autograph_passes.backends._private import private_hooks
@@ -25,6 +28,7 @@ hooks = functools.partial(private_hooks, "torch", " or ".join(TESTED_VERSIONS))
 
 with hooks():
     from torch.fx.experimental import proxy_tensor
+    from torch.utils import _pytree
 
 
 def is_tracing() -> bool:
@@ -40,10 +44,13 @@ def tracer() -> Any:
     return mode and mode.tracer
 
 
-def higher_order(name: str) -> Callable[..., Any]:
+def call_operator(name: str, *args: Any) -> list[torch.Tensor]:
     with hooks():
-        operator: Callable[..., Any] = getattr(torch.ops.higher_order, name)
-    return operator
+        raw = getattr(torch.ops.higher_order, name)
+    facts = Facts()
+    results = raw(*args)
+    facts.restore()
+    return list(results)
 
 
 def warn_if_untested() -> None:
@@ -54,6 +61,48 @@ def warn_if_untested() -> None:
             AutographWarning,
             stacklevel=2,
         )
+
+
+class Facts:
+    """What is known now of the numbers that come from data.
+
+    Code under a test may bound such a number, as `torch.zeros(n)` does. The tracer would hold
+    the whole program to that, so `restore` takes it back.
+    """
+
+    @hooks()
+    def __init__(self) -> None:
+        mode = torch._guards.detect_fake_mode()
+        self._env: Any = mode and mode.shape_env
+        if self._env is not None:
+            ranges = self._env.var_to_range.items()
+            self._ranges = {name: known for name, known in ranges if self._is_open(name)}
+            self._asserts = {
+                name: list(self._env.deferred_runtime_asserts.get(name, ()))
+                for name in self._ranges
+            }
+            self._axioms = set(self._env.axioms)
+
+    def _is_open(self, symbol: Any) -> bool:
+        return self._env.is_unbacked_symint(symbol) and symbol not in self._env.replacements
+
+    @hooks()
+    def restore(self) -> None:
+        env = self._env
+        if env is None or not self._ranges:
+            return
+        # An equality may already have been substituted everywhere, so its assertion has to stay.
+        replaced = {name for name in self._ranges if not self._is_open(name)}
+        for name in self._ranges.keys() - replaced:
+            env.var_to_range[name] = self._ranges[name]
+            added = env.deferred_runtime_asserts.get(name, [])[len(self._asserts[name]) :]
+            equalities = [each for each in added if each.expr.is_Equality]
+            env.deferred_runtime_asserts[name] = self._asserts[name] + equalities
+        for axiom in env.axioms.keys() - self._axioms:
+            numbers = set(filter(env.is_unbacked_symint, axiom.free_symbols))
+            if numbers and numbers <= self._ranges.keys():
+                del env.axioms[axiom]
+        env._version_counter += 1
 
 
 class Capture:
@@ -76,7 +125,8 @@ class Capture:
         for thunk in list(self._symbol_tables[0].values()):
             thunk.force()  # Or a size first used inside would get its only node there.
         self._outer_symbols = [dict(table) for table in self._symbol_tables]
-        self._forget_known_values()
+        self._outer_facts = Facts()
+        self._outer_memos = self._forget_known_values()
         self._outer_tensors = list(self.tracer.tensor_tracker.items())
         for table, own in zip(self._symbol_tables, self._own_symbols, strict=True):
             table.update(own)
@@ -86,12 +136,8 @@ class Capture:
 
     @hooks()
     def pause(self) -> None:
-        added = []
-        for node in reversed(self.tracer.graph.nodes):
-            if node is self._before:
-                break
-            added.append(node)
-        self.nodes += reversed(added)
+        mend_floor_divisions(self._added())
+        self.nodes += self._added()
         self._own_symbols = [dict(table) for table in self._symbol_tables]
         for table, outer in zip(self._symbol_tables, self._outer_symbols, strict=True):
             table.clear()
@@ -102,18 +148,28 @@ class Capture:
         self._own_tensors = [(each, tracked[each]) for each, _ in moved]
         for tensor, slot in moved:
             tracked[tensor] = slot
-        self._outer_tensors = []
         self._forget_known_values()
+        for tensor, memos in self._outer_memos:
+            vars(tensor).update(memos)
+        self._outer_facts.restore()
+        self._outer_tensors, self._outer_memos = [], []
 
-    def _forget_known_values(self) -> None:
+    def _added(self) -> list[fx.Node]:
+        latest = reversed(self.tracer.graph.nodes)
+        return list(itertools.takewhile(lambda node: node is not self._before, latest))[::-1]
+
+    def _forget_known_values(self) -> list[tuple[torch.Tensor, dict[str, Any]]]:
         """A literal's value, or an earlier `.item()`, may not hold on another path or iteration."""
+        memos = []
         for tensor, slot in list(self.tracer.tensor_tracker.items()):
             if slot.constant is not None:
                 self.tracer.tensor_tracker[tensor] = dataclasses.replace(slot, constant=None)
             if getattr(tensor, "constant", None) is not None:
                 tensor.constant = None
-        if mode := torch._guards.detect_fake_mode():
-            mode.epoch += 1
+            if found := {name: memo for name, memo in vars(tensor).items() if "_memo" in name}:
+                memos.append((tensor, found))
+                vars(tensor).update(dict.fromkeys(found))
+        return memos
 
     def erase(self) -> None:
         for node in reversed(self.nodes):
@@ -130,6 +186,16 @@ def is_erased(node: fx.Node) -> bool:
 def node_of(tensor: torch.Tensor) -> fx.Node:
     node: fx.Node = proxy_tensor.get_proxy_slot(tensor, tracer()).proxy.node
     return node
+
+
+def leaves(value: object) -> list[Any]:
+    return _pytree.tree_leaves(value)
+
+
+def nodes_of(values: Iterable[object]) -> list[fx.Node]:
+    """The nodes of those values that are tensors of this trace."""
+    tracked = tracer().tensor_tracker
+    return [node_of(each) for each in values if isinstance(each, torch.Tensor) and each in tracked]
 
 
 @hooks()
@@ -197,6 +263,21 @@ def assume(fact: Any) -> None:
 
 def assert_true(test: torch.Tensor, message: str) -> None:
     torch._assert_async(test, message)
+
+
+def mend_floor_divisions(nodes: list[fx.Node]) -> None:
+    """Make `a // b` exact first: on symbolic integers, ONNX export rounds it towards zero."""
+    for node in nodes:
+        if node.target is not operator.floordiv or node.meta.get(__name__):
+            continue
+        a, b = (each.meta["val"] if isinstance(each, fx.Node) else each for each in node.args)
+        with proxy_tensor.disable_proxy_modes_tracing(), node.graph.inserting_before(node):
+            if statically_known_true(a >= 0) and statically_known_true(b >= 0):
+                continue
+            rest = node.graph.call_function(operator.mod, node.args)
+            exact = node.graph.call_function(operator.sub, (node.args[0], rest))
+            rest.meta, exact.meta = node.meta | {"val": a % b}, node.meta | {"val": a - a % b}
+        node.args, node.meta[__name__] = (exact, node.args[1]), True
 
 
 def mend_onnx_opsets() -> None:

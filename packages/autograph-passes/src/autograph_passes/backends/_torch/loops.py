@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from autograph_passes._errors import StagingError
 from autograph_passes.backends._protocol import Body, Growth, Spec
-from autograph_passes.backends._torch import internals, values
+from autograph_passes.backends._torch import aliasing, internals, values
 from autograph_passes.backends._torch.branches import possible_sizes, select
 from autograph_passes.backends._torch.outlining import NodeRecording, Outline
 
@@ -74,11 +75,11 @@ class _Carry:
 
 class LoopRecording(NodeRecording):
     def __init__(self, specs: Sequence[Spec], initial: Sequence[Any], trips: Any) -> None:
+        # Never below 2, so that it says nothing of `trips` and leaves the iteration open.
+        is_long = trips is None or statically_known_true(trips >= 2)
+        room = trips if is_long else torch.sym_max(trips, 2)
         super().__init__()
         self._initial, self._trips = initial, trips
-        room = trips
-        if type(trips) is not int and any(spec.growth for spec in specs):
-            room = torch.sym_max(trips, 0)
         self._carries = [_Carry(spec, room) for spec in specs]
         counter, going = torch.empty((), dtype=torch.int64), torch.empty((), dtype=torch.bool)
         self._counter = counter
@@ -87,9 +88,8 @@ class LoopRecording(NodeRecording):
         self.input_nodes = [internals.node_of(tensor) for tensor in flat]
         self.iteration = counter.item()
         internals.assume(self.iteration >= 0)
-        # The last iteration of two or more; a narrower range would make the number a constant.
-        if trips is not None and not (type(trips) is int and trips < 2):
-            internals.assume(self.iteration < trips)
+        if room is not None:
+            internals.assume(self.iteration < room)
         self.inputs = [
             carry.unpack(group, self.iteration)
             for carry, group in zip(self._carries, self._stand_ins, strict=True)
@@ -108,22 +108,36 @@ class LoopRecording(NodeRecording):
             self.discard()
             raise StagingError("the shapes in this loop's body agree in only one iteration.")
         with self.resumed():
+            later = [aliasing.sources(value) for value in body.outputs]
             self.set_outputs(self._pack(self._counter + 1, body.go_on, body.outputs))
         outline = Outline([self])
+        firsts = [aliasing.sources(value) for value in self._initial]
+        sources = [first | then for first, then in zip(firsts, later, strict=True)]
+        changed = self._changed_carries(outline, sources)
         start = self._pack(torch.zeros((), dtype=torch.int64), go, self._initial)
         internals.mend_onnx_opsets()
-        results = list(
-            internals.higher_order("while_loop")(
-                lambda count, going, *rest: going.clone(),
-                outline.function(self),
-                (*map(values.fresh, start), *outline.written_operands()),
-                outline.read_operands(),
-            )
+        results = internals.call_operator(
+            "while_loop",
+            lambda count, going, *rest: going.clone(),
+            outline.function(self),
+            (*map(values.fresh, start), *outline.written_operands()),
+            outline.read_operands(),
         )
         outline.write_back(results[len(start) :])
         self.discard()
         finals = iter(results[2:])
-        return [
-            carry.unpack([next(finals) for _ in group])
-            for carry, group in zip(self._carries, self._stand_ins, strict=True)
-        ]
+        outputs = []
+        for index, (carry, group) in enumerate(zip(self._carries, self._stand_ins, strict=True)):
+            outputs.append(carry.unpack([next(finals) for _ in group]))
+            aliasing.link(outputs[-1], sources[index], carry.spec.origin, changed[index])
+        return outputs
+
+    def _changed_carries(self, outline: Outline, sources: list[set[Any]]) -> list[bool]:
+        """Which are written to in place. Such a write must not be meant for another tensor too."""
+        changed = [outline.changes(internals.node_of(group[0])) for group in self._stand_ins]
+        read = set(map(aliasing.base_of, outline.read))
+        for carry, own, is_changed in zip(self._carries, sources, changed, strict=True):
+            others = read.union(*(each for each in sources if each is not own))
+            if own.intersection(outline.written) or (is_changed and own & others):
+                raise aliasing.refusal(carry.spec.origin)
+        return changed

@@ -10,7 +10,8 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from autograph_passes._errors import StagingError
 from autograph_passes.backends._protocol import Recording
-from autograph_passes.backends._torch import internals
+from autograph_passes.backends._torch import aliasing, internals
+from autograph_passes.backends._torch.aliasing import base_of, viewed
 from autograph_passes.backends._torch.values import fresh
 
 
@@ -50,26 +51,6 @@ class NodeRecording(Recording):
         self.output_nodes = [internals.node_of(fresh(tensor)) for tensor in tensors]
 
 
-def storage(node: fx.Node) -> int | None:
-    value = node.meta.get("val")
-    return internals.storage_of(value[0] if isinstance(value, list | tuple) and value else value)
-
-
-def viewed(node: fx.Node) -> fx.Node | None:
-    """The node whose memory the result of `node` is in, if not its own."""
-    own = storage(node)
-    parent = next((used for used in node.all_input_nodes if own and storage(used) == own), None)
-    # An item of an operation's several results owns its memory, unless those are views.
-    is_item = parent is not None and not torch.is_tensor(parent.meta["val"])
-    return None if parent is None or (is_item and viewed(parent) is None) else parent
-
-
-def base_of(node: fx.Node) -> fx.Node:
-    while (parent := viewed(node)) is not None:
-        node = parent
-    return node
-
-
 class Outline:
     """The recordings of one operator, and the outer values that they use.
 
@@ -79,6 +60,8 @@ class Outline:
 
     def __init__(self, recordings: Sequence[NodeRecording]) -> None:
         self._inside = {node for recording in recordings for node in recording.nodes}
+        for recording in recordings:
+            aliasing.check(recording.nodes, recording.output_nodes)
         self._changed_bases = dict.fromkeys(
             base_of(argument)
             for recording in recordings

@@ -1,0 +1,306 @@
+"""What cannot be staged is an error that names the variable, the file and the line."""
+
+import contextlib
+import inspect
+import io
+import re
+import traceback
+
+import numpy as np
+import pytest
+
+from autograph_passes import StagingError, convert
+
+REFUSED = []
+
+
+def refused(pattern, only=None):
+    def add(function):
+        for name in [only] if only else ["jax", "torch"]:
+            REFUSED.append(pytest.param(name, function, pattern, id=f"{function.__name__}-{name}"))
+        return function
+
+    return add
+
+
+def trace(framework, function):
+    library = pytest.importorskip(framework)
+    if framework == "jax":
+        return library.make_jaxpr(convert(function))(np.ones(4, "float32"), 2)
+    from exporting import export
+
+    return export(function, (library.ones(4), library.tensor(2)))
+
+
+@refused("`mode` is 'up' if the traced test holds, but 'down' if it does not")
+def different_strings(x, n):
+    if n > 0:  # here
+        mode = "up"
+    else:
+        mode = "down"
+    return x * len(mode)
+
+
+@refused("the value of the expression is 'a' .* but None")
+def expression_of_different_kinds(x, n):
+    return "a" if n else None  # here
+
+
+@refused(r"the return value is an array of shape \(2,\) .* but an array of shape \(4,\)")
+def differently_shaped_returns(x, n):
+    if n > 0:  # here
+        return x[:2]
+    return x
+
+
+@refused("the return value is a tuple of length 2 .* but a tuple of length 3")
+def returns_of_different_lengths(x, n):
+    if n > 0:  # here
+        return x, x
+    return x, x, x
+
+
+@refused("the return value is an array .* but None")
+def falls_off_the_end(x, n):
+    if n > 0:  # here  # noqa: RET503
+        return x
+
+
+@refused("`y` is an array .* but not set .* Give it a value beforehand")
+def set_in_one_branch(x, n):
+    if n > 0:  # here
+        y = x
+    return y
+
+
+@refused("`raise ValueError` is under the traced test on line")
+def raises(x, n):
+    if n > 0:
+        raise ValueError("too many")  # here
+    return x
+
+
+@refused("an exception left the code under this traced test and was caught")
+def raises_and_catches(x, n):
+    try:
+        if n > 0:  # here
+            raise ValueError
+    except ValueError:
+        x = x * 0
+    return x
+
+
+@refused("an exception left the code under this traced test and was caught")
+def raises_and_suppresses(x, n):
+    with contextlib.suppress(KeyError):
+        if n > 0:  # here
+            x = {}["missing"]
+    return x
+
+
+@refused("`mode` is 'up'")
+def refusal_is_swallowed(x, n):
+    with contextlib.suppress(Exception):
+        mode = "down"
+        if n > 0:  # here
+            mode = "up"
+        x = x * len(mode)
+    return x
+
+
+@refused(r"`x` is an array of shape \(.*\) before an iteration .* but an array of shape")
+def carry_changes_rank(x, n):
+    while x.sum() < 100:  # here
+        x = x[None] * 2
+    return x
+
+
+@refused(r"`x` is an array of shape \(.*\) before an iteration .* but an array of shape")
+def carry_shrinks(x, n):
+    for _ in range(n):  # here
+        x = x[1:]
+    return x
+
+
+@refused("`best` is an array .* if this traced loop runs, but None if it ends at once")
+def none_if_the_loop_never_runs(x, n):
+    best = None
+    for i in range(n):  # here
+        best = x * i
+    return best
+
+
+@refused("`items` is a list of length")
+def appends_under_a_traced_bound(x, n):
+    items = []
+    for _ in range(n):  # here
+        items.append(x)
+    return items
+
+
+@refused("`items` is a list of length")
+def appends_after_a_traced_break(x, n):
+    items = []
+    for i in range(100):  # here
+        items.append(x)
+        if i > n:
+            break
+    return items
+
+
+@refused(r"`seen\['key'\]` is 1 .* but not set")
+def callee_adds_a_key(x, n):
+    seen = {}
+    if n > 0:  # here
+        seen.update(key=1)
+    return x * len(seen)
+
+
+@refused("`seen` is changed under a traced test, but a graph cannot carry a set")
+def changes_a_set(x, n):
+    seen = set()
+    if n > 0:  # here
+        seen.add(1)
+    return x * len(seen)
+
+
+@refused("`counts` is changed under a traced test, but a graph cannot carry a ndarray")
+def changes_a_numpy_array(x, n):
+    counts = np.zeros(2)
+    for _ in range(n):  # here
+        counts[0] += 1
+    return x * counts[0]
+
+
+@refused("`numbers` is changed under a traced test, but a graph cannot carry a generator")
+def advances_an_iterator(x, n):
+    numbers = (number for number in range(5))
+    if n > 0:  # here
+        x = x + next(numbers)
+    return x + next(numbers)
+
+
+@refused("a variable holds the iterator too")
+def leaves_an_iterator_part_way(x, n):
+    numbers = iter([1, 2, 3])
+    for number in numbers:  # here
+        if number > n:
+            break
+    return x * sum(numbers)
+
+
+@refused("which object `chosen` is depends on this traced test")
+def writes_to_a_chosen_list(x, n):
+    first, second = [x], [x + 1]
+    chosen = second
+    if n > 0:  # here
+        chosen = first
+    chosen[0] = x * 0
+    return first[0]
+
+
+@refused("only a `for` statement")
+def comprehension_over_a_traced_range(x, n):
+    return [x for _ in range(n)]  # here
+
+
+@refused("this test is traced, with `yield` under it")
+def yields(x, n):
+    def values():
+        if n > 0:  # here
+            yield x
+
+    return list(values())
+
+
+@refused("also jumps out of a `finally`")
+def jumps_out_of_finally(x, n):
+    for _ in range(3):
+        try:
+            x = x + 1
+        finally:
+            if n > 0:  # here
+                break  # noqa: B012
+    return x
+
+
+@refused(r"`x` is an array of shape \(\d+,\) .* for example by padding", only="jax")
+def grows_under_jax(x, n):
+    from jax.numpy import concatenate
+
+    for _ in range(n):  # here
+        x = concatenate([x, x[:1]])
+    return x
+
+
+@refused("can grow only in a loop with a bound", only="torch")
+def grows_without_a_bound(x, n):
+    from torch import cat
+
+    while x.sum() < 9:  # here
+        x = cat([x, x[:1]])
+    return x
+
+
+@refused("`y` may be the same tensor as another", only="torch")
+def writes_to_a_chosen_tensor(x, n):
+    y = first = x + 1
+    if n > 0:  # here
+        y = x * 2
+    y += 1
+    return first
+
+
+@refused("`y` may be the same tensor as another", only="torch")
+def carry_follows_a_written_tensor(x, n):
+    first, y, total = x + 1, x * 2, x * 0
+    while total.sum() < n:  # here
+        first += 1
+        total = total + y
+        y = first
+    return total
+
+
+@pytest.mark.parametrize(("framework", "function", "pattern"), REFUSED)
+def test_refusal(framework, function, pattern):
+    lines, first = inspect.getsourcelines(function)
+    line = first + next(index for index, text in enumerate(lines) if "# here" in text)
+    with pytest.raises(StagingError, match=rf"{re.escape(__file__)}:{line}: .*{pattern}"):
+        trace(framework, function)
+    # The failure leaves nothing behind.
+    trace(framework, lambda x, n: x if n else -x)
+
+
+def test_tensor_kept_out_of_sight_under_torch():
+    def hides(x, n):
+        stream = io.StringIO()
+        stream.last = x
+        if n > 0:
+            stream.last = x + 1
+        return stream.last * 2
+
+    with pytest.raises(StagingError, match="register_state"):
+        trace("torch", hides)
+
+
+class Custom(Exception):
+    pass
+
+
+def fail():
+    raise Custom("from a callee")
+
+
+@pytest.mark.parametrize("framework", ["jax", "torch"])
+def test_a_users_exception_keeps_its_type_and_lines(framework):
+    def function(x, n):
+        for _ in range(n):
+            if x.sum() > 0:
+                fail()
+        return x
+
+    with pytest.raises(Custom) as caught:
+        trace(framework, function)
+    lines = [frame.line for frame in traceback.extract_tb(caught.tb) if frame.filename == __file__]
+    assert lines[-2:] == ["fail()", 'raise Custom("from a callee")']
+    assert "under this traced test" in caught.value.__notes__[0]

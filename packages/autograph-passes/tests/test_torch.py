@@ -1,0 +1,256 @@
+"""What is particular to torch: shapes, indexing, writes in place, growth and modules."""
+
+import copy
+import io
+import pickle
+
+import pytest
+
+torch = pytest.importorskip("torch")
+
+from beam_search import BeamSearch
+from comparing import assert_equal
+from exporting import DYNAMIC, assert_exports, export, operators, runner, to_onnx
+from torch import nn
+
+from autograph_passes import AutographWarning, BackendError, StagingError, convert
+
+ROWS = ({0: DYNAMIC},)
+
+
+def matrices(*lengths):
+    generator = torch.Generator().manual_seed(0)
+    return [(torch.randn(length, 3, generator=generator),) for length in lengths]
+
+
+def rows_of_dynamic_length(x):
+    total, last = 0, None
+    for i, row in enumerate(x):
+        if row[0] > 0:
+            total = total + row * i
+        last = row
+    return total + last, torch.full((), len(x))
+
+
+def writes_by_traced_index(x):
+    table, order = torch.zeros(3, x.shape[0] + 1), torch.tensor([2, 0])
+    count = 0
+    for i in range(len(x)):
+        table[:, i + 1] = x[i] + table[:, : i + 1].sum(1)
+        table[order, i] += 1
+        table[0, i : i + 2] *= 2
+        if x[i, 1] > 0:
+            table[1, count] = i
+            count += 1
+    table[2, x[:, 0].argmax()] = -1
+    return table, table[..., :count].sum()
+
+
+def writes_through_views_and_callees(x):
+    def add_to(target, amount):
+        target.add_(amount)
+
+    state, count = torch.zeros(2, 3), torch.tensor(0)
+    first = state[0]
+    while count < x.shape[0]:
+        add_to(first, x[count] + state[1])
+        if state.sum() > 0:
+            state[1] -= 1
+        count += 1
+    return state, first * 2, count
+
+
+def grows_by_cat(x):
+    kept, sums = x[:1], torch.zeros(0)
+    for i in range(x.shape[0]):
+        sums = torch.cat([sums, kept.sum()[None]])
+        if x[i, 0] > 1.2:
+            break
+        if x[i, 1] > 0:
+            kept = torch.cat([kept, x[i][None], x[:1]])
+    return kept, sums
+
+
+def branches_on_a_shape(x):
+    if x.shape[1] != 3 or x.shape[0] > 100:
+        raise ValueError("bad shape")
+    if x.shape[0] == 1:
+        return x.sum(0)
+    return x[0] if len(x) > 4 else x[-1] * 2
+
+
+def a_bound_holds_only_in_its_branch(x):
+    n = int(x[0, 0] * 4)
+    total = x.sum()
+    if n > 0:
+        total = total + torch.ones(n).sum()
+    return total if n >= 0 else -total
+
+
+def counts_without_gradients(x):
+    for _ in range(50):
+        with torch.no_grad():
+            x = x * torch.tensor([1.5, 2.0, 1.0])
+        if x.abs().max() > 20:
+            break
+    return x
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        rows_of_dynamic_length,
+        writes_by_traced_index,
+        writes_through_views_and_callees,
+        grows_by_cat,
+        branches_on_a_shape,
+        a_bound_holds_only_in_its_branch,
+        counts_without_gradients,
+    ],
+)
+def test_dynamic_shapes(function):
+    assert_exports(function, matrices(4, 1, 2, 9, 6, 3, 12), ROWS)
+
+
+def test_long_range_is_one_loop_without_an_if():
+    def double(x):
+        for _ in range(2000):
+            x = x * 2
+            if x.abs().max() > 100:
+                break
+        return x
+
+    found = assert_exports(double, matrices(2, 5), ROWS)
+    assert (found.count("Loop"), found.count("If")) == (1, 0)
+    assert len(found) < 30
+
+
+@pytest.mark.parametrize(
+    ("grow", "traced_bound"),
+    [
+        (False, True),
+        pytest.param(False, False, marks=pytest.mark.slow),
+        pytest.param(True, True, marks=pytest.mark.slow),
+        (True, False),
+    ],
+)
+def test_beam_search_is_one_loop(grow, traced_bound):
+    model = BeamSearch(grow=grow, traced_bound=traced_bound).eval()
+    sources = [torch.randint(2, 11, shape) for shape in [(2, 5), (1, 1), (1, 4), (4, 9)]]
+    proto = to_onnx(model, sources[:1], ({0: DYNAMIC, 1: DYNAMIC},))
+    assert operators(proto.graph).count("Loop") == 1
+    run = runner(proto)
+    for source in sources:
+        assert_equal(run(source), model(source))
+
+
+class Gate(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.linear = nn.Linear(3, 3)
+
+    @torch.no_grad()
+    def forward(self, x):
+        return self.linear(x) if x.sum() > 0 else -x
+
+
+class Stack(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first = nn.Sequential(Gate(), nn.Tanh())
+        self.layers = nn.ModuleList(nn.Linear(3, 3) for _ in range(3))
+        self.register_buffer("exits", torch.zeros(()))
+
+    def forward(self, x):
+        x = self.first(x)
+        for layer in self.layers:
+            x = layer(x)
+            if x.sum() > 0:
+                self.exits += 1
+                break
+        return x
+
+
+def test_submodules_hooks_and_buffers():
+    torch.manual_seed(1)
+    model = Stack()
+    model.first[0].register_forward_hook(lambda module, args, output: output * 3)
+    eager = copy.deepcopy(model)
+    exported = torch.export.export(convert(model), matrices(2)[0]).module()
+    for args in matrices(*[2] * 12):
+        assert_equal(exported(*args), eager(*args))
+    assert 0 < exported.exits == eager.exits < 12
+    assert "forward" not in vars(model.first[0])
+
+
+def test_converted_module_shares_its_state_and_can_be_saved():
+    model = Stack()
+    converted = convert(model)
+    assert isinstance(converted, Stack)
+    assert list(converted.state_dict()) == list(model.state_dict())
+    assert all(a is b for a, b in zip(converted.parameters(), model.parameters(), strict=True))
+    assert not converted.eval().training
+    assert not model.training
+    assert type(model) is Stack
+    for duplicate in (copy.deepcopy(converted), pickle.loads(pickle.dumps(converted))):
+        assert type(duplicate) is type(converted)
+        assert duplicate.exits is not model.exits
+        assert_equal(duplicate(torch.ones(2, 3)), model(torch.ones(2, 3)))
+
+
+def test_exported_program_can_be_saved_and_decomposed():
+    inputs = matrices(4, 7)
+    buffer = io.BytesIO()
+    torch.export.save(export(grows_by_cat, inputs[0], ROWS), buffer)
+    loaded = torch.export.load(buffer).run_decompositions().module()
+    assert_equal(loaded(*inputs[1]), grows_by_cat(*inputs[1]))
+
+
+def test_torch_compile_gives_right_results():
+    model = Stack()
+    compiled = torch.compile(convert(model), backend="aot_eager")
+    for args in matrices(*[2] * 6):
+        assert_equal(compiled(*args), model(*args))
+
+
+def positive(x):
+    if x.sum() < 10:
+        assert x.sum() > 0, "must be positive"
+    return x * 2
+
+
+def test_traced_assert_is_checked_by_export_and_warned_of_in_onnx():
+    exported = export(positive, (torch.ones(2),)).module()
+    assert_equal(exported(torch.full((2,), 9.0)), torch.full((2,), 18.0))
+    with pytest.raises(RuntimeError, match=r"test_torch.py:\d+: assertion failed: must be pos"):
+        exported(-torch.ones(2))
+    with pytest.warns(AutographWarning, match="will not be checked"):
+        to_onnx(positive, (torch.ones(2),))
+
+
+def test_untested_torch_warns(monkeypatch):
+    monkeypatch.setattr(torch, "__version__", "2.99.0")
+    with pytest.warns(AutographWarning, match="tested with torch .*, not 2.99.0"):
+        export(positive, (torch.ones(2),))
+
+
+@pytest.mark.parametrize(
+    "hook",
+    [
+        "torch.fx.experimental.proxy_tensor._SymNodeDict.__init__",
+        "torch.onnx._internal.exporter._ir_passes._maybe_set_opset_version",
+    ],
+)
+def test_broken_private_hook_is_a_clear_error(hook, monkeypatch):
+    if hook.endswith("__init__"):
+        monkeypatch.setattr("autograph_passes.backends._torch.internals.tracer", object)
+    else:
+        monkeypatch.delattr(hook)
+    with pytest.raises(BackendError, match=r"private part of torch.*Install a tested version"):
+        export(counts_without_gradients, (torch.ones(3),))
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_jit_trace_is_refused():
+    with pytest.raises(StagingError, match="only the path that the example takes"):
+        torch.jit.trace(convert(Gate()), torch.ones(3))

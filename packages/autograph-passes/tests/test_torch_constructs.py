@@ -1,0 +1,24 @@
+"""Each construct, traced once, equals eager under torch.export and in onnxruntime."""
+
+import pytest
+
+torch = pytest.importorskip("torch")
+
+from constructs import CASES, INPUTS
+from exporting import assert_exports
+from random_programs import PRELUDE, StageableProgram
+
+TENSORS = [(torch.tensor(x), torch.tensor(n)) for x, n in INPUTS]
+
+
+@pytest.mark.parametrize("function", CASES, ids=lambda function: function.__name__)
+def test_construct(function):
+    assert_exports(function, TENSORS)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(20))
+def test_random_programs(seed, load):
+    program = load(PRELUDE + StageableProgram(seed).source("program", depth=1)).program
+    inputs = [(torch.tensor(a), torch.tensor(b)) for a in range(5) for b in range(5)]
+    assert_exports(lambda a, b: [torch.tensor(0) + each for each in program(a, b)], inputs)
