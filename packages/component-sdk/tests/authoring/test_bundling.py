@@ -103,6 +103,27 @@ CASES = {
             first = [double(1), triple(1), square(3), add_one([1]), alias(), cached.cache_info()[2]]
             return repr([first, redefined(), quiet(), loud(), same.cache_info()[2]])
     """,
+    "names that were bound again": """
+        import collections
+        def version(): return 1
+        first, size = version, 1
+        QUEUE = collections.deque(maxlen=size)
+        def version(): return 2
+        size = 2
+        @component
+        def step() -> str:
+            return repr([first(), version(), QUEUE.maxlen, size])
+    """,
+    "a registry of subclasses": """
+        class Base:
+            known = []
+            def __init_subclass__(cls): Base.known.append(cls.__name__)
+        class Child(Base): pass
+        class Grandchild(Child): pass
+        @component
+        def step() -> str:
+            return repr(Base.known)
+    """,
     "conditional definitions": """
         import sys, typing
         try:
@@ -286,11 +307,14 @@ def test_the_environment_is_read_where_the_task_runs(module, backend, monkeypatc
     text = f"""{PRELUDE}
 import os, platform
 TOKEN = os.environ["TOKEN"]
-HEADERS = {{"auth": "Bearer " + TOKEN}}
 MACHINE = platform.node()
-@component
-def step() -> str:
-    return HEADERS["auth"] + MACHINE[:0]
+def make():
+    headers = {{"auth": "Bearer " + TOKEN}}
+    @component
+    def step() -> str:
+        return headers["auth"] + MACHINE[:0]
+    return step
+step = make()
 """
     salts = []
     for token in ("first-secret", "second-secret"):

@@ -36,7 +36,7 @@ class Signature:
     def error(self, message: str, argument: str = "") -> DefinitionError:
         """An error at the line of the argument, or else of the `def`."""
         first = self.capture.function.__code__.co_firstlineno
-        lines = list(enumerate(self.capture.lines[first - 1 : first + 200], first))
+        lines = list(enumerate(self.capture.text.split("\n")[first - 1 : first + 200], first))
         start = next((n for n, text in lines if re.match(r"\s*(async )?def ", text)), first)
         pattern = re.compile(rf"(^|[(,*])\s*{argument}\s*([:=,)]|$)")
         line = next(

@@ -15,7 +15,7 @@ from component_sdk._bundle.source import snapshot
 class Capture:
     function: types.FunctionType  # without its wrappers
     wrapped: bool
-    lines: list[str]
+    text: str  # of its file
     caller_lines: list[int]  # where the function's own file was executing
     enclosing: dict[str, Any]  # the variables of the functions around it
 
@@ -52,5 +52,5 @@ def capture(decorated: Callable[..., Any]) -> Capture:
             if code.co_qualname.startswith(f"{frame.f_code.co_qualname}.<locals>."):
                 enclosing = {**frame.f_locals, **enclosing}
         frame = frame.f_back
-    lines = snapshot(code.co_filename, function.__globals__)
-    return Capture(function, function is not decorated, lines, caller_lines, enclosing)
+    text = snapshot(code.co_filename, function.__globals__)
+    return Capture(function, function is not decorated, text, caller_lines, enclosing)

@@ -12,10 +12,11 @@ from component_sdk._bundle.source import Scope
 
 # A constant made with one of these is read where the task runs, so no secret enters the YAML.
 _ENVIRONMENT = frozenset({"environ", "getenv"})
+_COMMAND_LINE = frozenset({"argv", "parse_args", "parse_known_args"})
 # A constant made with one of these could not be made again, or not alike, by each task.
-_AUTHOR_ONLY = frozenset(
-    {"open", "read_text", "read_bytes", "listdir", "glob", "input", "argv", "parse_args"}
-    | {"parse_known_args", "check_output", "uuid1", "uuid4", "now", "utcnow", "today", "time"}
+_AUTHOR_ONLY = _COMMAND_LINE | frozenset(
+    {"open", "read_text", "read_bytes", "listdir", "glob", "input"}
+    | {"check_output", "uuid1", "uuid4", "now", "utcnow", "today", "time"}
     | {"strftime", "random", "token_hex", "mkdtemp"}
 )
 _OUTSIDE = "__file__"
@@ -80,7 +81,8 @@ def _ingredients(scope: Scope, name: str) -> set[str]:
     words, pending = {name}, [name]
     statements = list(scope.changes(name, any_method=False))
     while pending:
-        statements += scope.bindings.get(pending.pop(), [])
+        word = pending.pop()
+        statements += scope.owner(word).bindings.get(word, [])
         for node in (node for statement in statements for node in ast.walk(statement)):
             if isinstance(node, ast.Name) and node.id not in words:
                 words.add(node.id)
@@ -100,13 +102,13 @@ def prefers_value(scope: Scope, name: str, code: str | None) -> bool:
     `DEVICE = "cuda" if torch.cuda.is_available() else "cpu"` does.
     """
     bindings = scope.bindings.get(name)
-    if not bindings or scope.parent is not None:
+    if not bindings:
         return True
     words = _ingredients(scope, name)
     statements = bindings + scope.changes(name, any_method=False)
     in_script = not scope.script_only.isdisjoint(statements)
     if words & _ENVIRONMENT:
-        return in_script and bool(words & _AUTHOR_ONLY)  # a command line with such a default
-    if words & _AUTHOR_ONLY or in_script or name in scope.changers:
+        return bool(words & _COMMAND_LINE)  # an option whose default is read from there
+    if words & _AUTHOR_ONLY or in_script or scope.parent or name in scope.changers:
         return True
     return code is not None and _OUTSIDE not in words and len(code) < _LONG_LITERAL

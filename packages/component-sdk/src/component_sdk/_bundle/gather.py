@@ -91,7 +91,7 @@ class _Gatherer:
         )
 
     def _add_root(self, root: Capture) -> None:
-        node, site = self._locate(root.function, root.lines, root.variables())
+        node, site = self._locate(root.function, root.text, root.variables())
         applying = [n for n in root.caller_lines if syntax.first_line(node) <= n < node.lineno]
         # The decorators below @dsl.component made the function that it was given.
         ours = next((d for d in node.decorator_list for n in applying if _holds(d, n)), None)
@@ -106,14 +106,14 @@ class _Gatherer:
         self._add_statement(node, site, after_line=after_line, signature=root is self.main)
 
     def _locate(
-        self, function: types.FunctionType, lines: list[str], variables: dict[str, Any]
+        self, function: types.FunctionType, text: str, variables: dict[str, Any]
     ) -> tuple[syntax.Definition, _Site]:
         code = function.__code__
         if code.co_name == "<lambda>":
             self._fail(code.co_name, "write it with def")
-        if not lines:
+        if not text:
             self._fail(code.co_name, f"Python has no source for {code.co_filename}; use a file")
-        file = source.parse(code.co_filename, "".join(lines), function.__module__ == "__main__")
+        file = source.parse(code.co_filename, text, function.__module__ == "__main__")
         node, scope = file.definitions.get(code.co_firstlineno, (None, None))
         if node is None or scope is None or node.name != code.co_name:
             self._fail(code.co_name, f"{code.co_filename} has changed since it was imported")
@@ -136,6 +136,9 @@ class _Gatherer:
         for name in sorted(read | syntax.annotation_names(node, signature=signature)):
             if not self._need(name, site) and name in read:
                 self.undefined.setdefault(name, f"{site.file.path}:{node.lineno}")
+            if not isinstance(node, syntax.Function):
+                for earlier in site.scope.superseded(name, node):
+                    self._add_statement(earlier, site)
 
     def _add(self, text: str, site: _Site, line: int, rank: int, column: int = 0) -> None:
         own = site.file.path == self.main.path
@@ -217,6 +220,9 @@ class _Gatherer:
                 self._add_statement(statement, site)
         for statement in site.scope.changes(name, any_method=False):
             self._add_statement(statement, site)
+        if isinstance(value, type) and "__init_subclass__" in vars(value):  # a registry
+            for subclass in objects.descendants(value):
+                self._need(subclass.__name__, site)
         return True
 
     def _find_definition(self, value: Any, site: _Site) -> tuple[syntax.Definition, _Site] | None:
@@ -229,8 +235,8 @@ class _Gatherer:
             if same_file and (found := site.file.definitions.get(code.co_firstlineno)):
                 variables = {**site.variables, **closure(function)}
                 return found[0], replace(site, scope=found[1], variables=variables)
-            lines = source.snapshot(code.co_filename, site.namespace)
-            return self._locate(function, lines, closure(function))
+            text = source.snapshot(code.co_filename, site.namespace)
+            return self._locate(function, text, closure(function))
         if not isinstance(value, type) or value.__module__ != site.namespace.get("__name__"):
             return None
         classes = {

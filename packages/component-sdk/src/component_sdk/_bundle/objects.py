@@ -24,6 +24,12 @@ def is_open(value: Any) -> bool:
     return isinstance(value, _OPEN_TYPES) or type(value).__module__ in _OPEN_MODULES
 
 
+def descendants(kind: type) -> list[type]:
+    """The class's subclasses in its own module, at any depth."""
+    own = [child for child in type.__subclasses__(kind) if child.__module__ == kind.__module__]
+    return own + [descendant for child in own for descendant in descendants(child)]
+
+
 def is_authored(value: Any) -> bool:
     return type(value).__module__.startswith("component_sdk._authoring")
 

@@ -10,6 +10,7 @@ from typing import Any
 from component_sdk._bundle import syntax
 from component_sdk._bundle.syntax import Definition, Function
 
+_JOINED: dict[str, tuple[list[str], str]] = {}
 _SCRIPT_TESTS = ("__name__ == '__main__'", "'__main__' == __name__")
 
 
@@ -48,11 +49,10 @@ class Scope:
         """For each name, this scope's functions that rebind it or change its object."""
         found = defaultdict(set)
         for function in (node for node in self.statements if isinstance(node, Function)):
-            inner = [node for node in ast.walk(function) if isinstance(node, ast.stmt)]
-            declared = {name for n in inner if isinstance(n, ast.Global) for name in n.names}
-            own = Scope(function, self).bindings.keys() - declared
-            for statement in inner:
-                for name in syntax.changed_names(statement, any_method=False) - own:
+            inner = list(ast.walk(function))
+            if changed := syntax.changed_names(inner, any_method=False):
+                declared = {name for n in inner if isinstance(n, ast.Global) for name in n.names}
+                for name in changed - (Scope(function, self).bindings.keys() - declared):
                     found[name].add(function.name)
         return dict(found)
 
@@ -73,10 +73,18 @@ class Scope:
             )
         # What a script does with an object is mostly no part of making it.
         in_script = statement in self.script_only
-        if name in syntax.changed_names(statement, any_method=any_method and not in_script):
+        parts = syntax.walk_scope(statement)
+        if name in syntax.changed_names(parts, any_method=any_method and not in_script):
             return True
         called = statement.value if isinstance(statement, ast.Expr) else statement
         return not in_script and syntax.root_name(called) in through
+
+    def superseded(self, name: str, reader: ast.stmt) -> list[ast.stmt]:
+        """The bindings that a statement saw, if the name was bound again after it."""
+        bindings = self.bindings.get(name, [])
+        if not bindings or bindings[-1].lineno <= (reader.end_lineno or 0):
+            return []
+        return [binding for binding in bindings if binding.lineno < reader.lineno]
 
     def owner(self, name: str) -> "Scope":
         """The scope whose variable the name is, seen from here."""
@@ -128,14 +136,17 @@ class SourceFile:
         return "\n".join(lines), start
 
 
-def snapshot(path: str, namespace: dict[str, Any]) -> list[str]:
-    """The file's lines as they are now, which a later edit does not change."""
+def snapshot(path: str, namespace: dict[str, Any]) -> str:
+    """The file's text as it is now; one string for all of its components."""
     linecache.checkcache(path)
-    return linecache.getlines(path, namespace)
+    lines = linecache.getlines(path, namespace)
+    if path not in _JOINED or _JOINED[path][0] is not lines:
+        _JOINED[path] = lines, "".join(lines)
+    return _JOINED[path][1]
 
 
 @functools.lru_cache(maxsize=64)
-def parse(path: str, text: str, is_script: bool = True) -> SourceFile:
+def parse(path: str, text: str, is_script: bool) -> SourceFile:
     return SourceFile(path, text, is_script)
 
 
@@ -150,7 +161,7 @@ def cell_binding(name: str, near: SourceFile) -> SourceFile | None:
     cells = _cells()
     for path in reversed(cells) if near.path in cells else ():
         with contextlib.suppress(SyntaxError):
-            cell = parse(path, "".join(linecache.getlines(path)))
+            cell = parse(path, snapshot(path, {}), True)
             if name in cell.module.bindings:
                 return cell
     return None

@@ -3,7 +3,7 @@
 import ast
 import contextlib
 import symtable
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
@@ -52,10 +52,10 @@ def root_name(node: ast.AST) -> str:
     return node.id if isinstance(node, ast.Name) else ""
 
 
-def changed_names(statement: ast.stmt, *, any_method: bool) -> set[str]:
-    """The names whose objects the statement stores into, or calls a changing method of."""
+def changed_names(nodes: Iterable[ast.AST], *, any_method: bool) -> set[str]:
+    """The names whose objects the nodes store into, or call a changing method of."""
     names = set()
-    for node in walk_scope(statement):
+    for node in nodes:
         if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
             names.add(root_name(node))
         elif isinstance(node, ast.Global):

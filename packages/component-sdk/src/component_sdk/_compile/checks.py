@@ -38,7 +38,12 @@ def check_for_cluster(ir: IR) -> None:
                 "is 128 KiB; move large constants or files to an artifact or a target_image"
             )
         program = read_program(command)
-        if origin and program and program.source and _BARE_IMAGE.fullmatch(image):
+        if (
+            origin
+            and program
+            and "import" in (program.source or "")
+            and _BARE_IMAGE.fullmatch(image)
+        ):
             _warn_of_imports(program, origin)
 
 
