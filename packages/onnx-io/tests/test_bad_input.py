@@ -3,6 +3,7 @@ import io
 import lzma
 import pickle
 import re
+import tracemalloc
 import zipfile
 
 import onnx
@@ -91,6 +92,17 @@ def test_an_unknown_file_shows_its_first_100_bytes_escaped():
     with pytest.raises(OnnxIOError) as refusal:
         onnx_io.load(b"\x1b[31m" + b"a" * 94 + b"yz")
     assert str(refusal.value).endswith("\\x1b[31m" + "a" * 94 + "y'")
+
+
+@pytest.mark.parametrize("letter", [b"a", b" ", b"\n", b"{", b"Z"])
+def test_a_long_text_that_happens_to_be_protobuf_is_not_read(letter, tmp_path):
+    (tmp_path / "m.onnx").write_bytes(letter * 2 * 9 * 12 * 92 * 200)  # whole records of each
+    tracemalloc.start()
+    with pytest.raises(OnnxIOError, match="not an ONNX model"):
+        onnx_io.load(tmp_path / "m.onnx")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 500_000
 
 
 def test_a_model_that_is_cut_anywhere_says_so():

@@ -26,7 +26,7 @@ from onnx import TensorProto, helper, numpy_helper
 import onnx_io
 from onnx_io import OnnxIOError, _saving
 
-LAYOUTS = [{}, {"external_data": True}, {"external_data": False}, {"shard_size": 45_000}]
+LAYOUTS = [{}, {"external_data": True}, {"external_data": False}, {"shard_size": 45e3}]
 
 
 def references(path):

@@ -1,6 +1,7 @@
 """Saying what a file is, once it has failed to be ONNX."""
 
 import codecs
+import itertools
 import re
 
 from ._outline import PastLimit
@@ -10,6 +11,7 @@ from ._wire import DELIMITED, VARINT, FramingError, Overrun, Scanner
 
 _HEAD_BYTES = 1024
 _SHOWN_BYTES = 100
+_FOREIGN_RECORDS = 100
 
 GIT_LFS = "is a Git LFS pointer, not the file that it stands for; fetch that with `git lfs pull`"
 _TEXT_MODEL = "is a text-format model; convert it to binary with onnx.load and onnx.save"
@@ -74,6 +76,16 @@ def _begins_well(source: Source, message: str) -> bool:
         return message != "ModelProto" or all(record[0] in _MODEL_TAGS for record in records)
     except FramingError as error:
         return isinstance(error, Overrun)
+
+
+def rule_out_foreign(source: Source) -> None:
+    """Refuse, before it is read to its end, a file that is a message only by chance.
+
+    Text can be one: a run of one letter reads as that many unknown fields.
+    """
+    records = Scanner(source).records(0, source.size, patience=_FOREIGN_RECORDS)
+    if not any(tag in _MODEL_TAGS for tag, *_ in itertools.islice(records, _FOREIGN_RECORDS)):
+        raise FramingError("it begins with none of a model's fields")
 
 
 def explain(source: Source, message: str, error: Exception | None) -> str:

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from google.protobuf.message import DecodeError
 
-from ._diagnosis import explain
+from ._diagnosis import explain, rule_out_foreign
 from ._errors import OnnxIOError
 from ._external import DataFolder, likely_locations
 from ._outline import Cuts, check_framing
@@ -80,6 +80,8 @@ def _parse(document: Document, source: Source, message: str) -> bytes:
     """Fill the document's proto and cuts, and give the serialized outline."""
     fault: Exception | None = None
     try:
+        if message == "ModelProto" and source.size > _SMALL_FILE_BYTES:
+            rule_out_foreign(source)
         outline = document.cuts.cut(source, message)
         document.proto = CLASSES[message].FromString(outline)
         if message not in _REQUIRED_FIELDS or document.proto.HasField(_REQUIRED_FIELDS[message]):

@@ -1,6 +1,7 @@
 """`save`: choosing where the weights go, then writing."""
 
 import contextlib
+import numbers
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -49,7 +50,7 @@ def save(
     if external_data not in (None, True, False):
         raise OnnxIOError(f"{path}: external_data is True, False or None, not {external_data!r}")
     if shard_size is not None:
-        if not isinstance(shard_size, int) or shard_size < 1:
+        if not (isinstance(shard_size, numbers.Real) and shard_size >= 1):
             raise OnnxIOError(f"{path}: shard_size is a number of bytes, not {shard_size!r}")
         if external_data is False:
             raise OnnxIOError(f"{path}: shards are external data; drop external_data=False")

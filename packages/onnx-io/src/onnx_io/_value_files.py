@@ -110,14 +110,15 @@ def _write(proto: Proto, value: Any, stated: ValueType | None, cuts: Cuts, where
         _write_keys(proto, list(value), declared, where)
         values_type = ValueType("sequence", item=declared.item)
         _write(proto.values, list(value.values()), values_type, cuts, where)
-    else:
+    # An empty optional states no type: older releases of onnx read only that as None.
+    elif value is not None or declared.kind == "sequence":
         proto.elem_type = list(_MESSAGES).index(_storable(declared.item, where).kind) + 1
         field = getattr(proto, _item_field(declared, where))
         if declared.kind == "sequence":
             _require(value, list | tuple, declared, where)
             for item in value:
                 _write(field.add(), item, declared.item, cuts, where)
-        elif value is not None:
+        else:
             _write(field, value, declared.item, cuts, where)
 
 

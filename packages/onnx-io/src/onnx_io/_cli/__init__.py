@@ -4,7 +4,7 @@ import io
 import signal
 import sys
 
-from .._errors import OnnxIOError
+from .._errors import OnnxIOError, printable
 from .commands import app
 
 
@@ -15,5 +15,5 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
         app(prog_name="onnx-io")
-    except OnnxIOError as error:
-        sys.exit(f"error: {error}")
+    except (OnnxIOError, OSError) as error:  # the latter from a full stdout, say
+        sys.exit(f"error: {printable(str(error))}")
