@@ -129,9 +129,9 @@ CASES = {
         try:
             import no_such_module as codec
             FOUND = True
-        except ImportError:
+        except ImportError as error:
             import json as codec
-            FOUND = False
+            FOUND = error.name
         try:
             from no_such_module import fast
         except ImportError:

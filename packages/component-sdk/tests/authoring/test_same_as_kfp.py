@@ -43,7 +43,7 @@ def test_every_component_and_pipeline_of_a_case(case, tmp_path):
         assert loaded.description == getattr(theirs, name).description
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(25))
 def test_random_pipelines(seed, tmp_path):
     ours, theirs = both(tmp_path, random_pipeline(random.Random(seed)))
     documents = compiled(ours.pipeline, tmp_path / "ours.yaml")

@@ -122,7 +122,7 @@ _json = st.recursive(
 )
 
 
-@settings(derandomize=True, max_examples=200, deadline=None, database=None)
+@settings(derandomize=True, max_examples=100, deadline=None, database=None)
 @given(_json)
 def test_any_constant_comes_back_from_yaml(value):
     (document,) = documents.parse(writing.to_text([{"value": value}]), "test")

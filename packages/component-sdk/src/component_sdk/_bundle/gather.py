@@ -21,7 +21,7 @@ from component_sdk._imports import absolute_module
 from component_sdk._runtime.loading import GIVEN_NAMES
 
 _UNSET = object()
-_MODULE_NAMES = frozenset({"__name__", "__file__", "__doc__", "__package__", "__class__"})
+_MODULE_NAMES = frozenset({"__name__", "__file__", "__doc__", "__package__", "__annotations__"})
 # Definitions run in the order of their scopes' depths, with these before and after.
 _IMPORTS, _CONSTANTS, _LAST = -2, -1, sys.maxsize
 
@@ -132,9 +132,10 @@ class _Gatherer:
             read, assigned = syntax.global_names(header + text)
         except SyntaxError as error:
             self._fail(getattr(node, "name", text), f"it cannot stand alone ({error.msg})")
-        self.assigned |= assigned
+        if isinstance(node, syntax.Definition):
+            self.assigned |= assigned
         for name in sorted(read | syntax.annotation_names(node, signature=signature)):
-            if not self._need(name, site) and name in read:
+            if not self._need(name, site) and name in read - assigned:
                 self.undefined.setdefault(name, f"{site.file.path}:{node.lineno}")
             if not isinstance(node, syntax.Function):
                 for earlier in site.scope.superseded(name, node):

@@ -2,12 +2,16 @@
 
 import ast
 import contextlib
-import symtable
+import dis
+import types
+import warnings
 from collections.abc import Iterable, Iterator
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
 
+_READS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
+_WRITES = ("STORE_GLOBAL", "STORE_NAME")
 _CHANGING_METHODS = frozenset(
     {"add", "append", "clear", "discard", "extend", "insert", "pop", "remove", "reverse"}
     | {"setdefault", "sort", "update"}
@@ -67,25 +71,19 @@ def changed_names(nodes: Iterable[ast.AST], *, any_method: bool) -> set[str]:
     return names
 
 
-def global_names(code: str) -> tuple[set[str], set[str]]:
-    """The global names that the code reads, and those that its functions assign."""
+def global_names(text: str) -> tuple[set[str], set[str]]:
+    """The names that the code may read as globals, and those that it assigns itself."""
     read, assigned = set(), set()
-    top = symtable.symtable(code, "<piece>", "exec")
-    tables = [top]
-    while tables:
-        table = tables.pop()
-        tables.extend(table.get_children())
-        in_class = isinstance(table, symtable.Class)
-        for symbol in table.get_symbols():
-            if symbol.is_declared_global() and symbol.is_assigned() and table is not top:
-                assigned.add(symbol.get_name())
-            is_global = table is top or (symbol.is_global() and not symbol.is_assigned())
-            if symbol.is_referenced() and is_global:
-                read.add(symbol.get_name())
-            elif symbol.is_referenced() and in_class and symbol.is_assigned():
-                # `size = size` in a class body reads the global, if there is one.
-                assigned.add(symbol.get_name())
-                read.add(symbol.get_name())
+    with warnings.catch_warnings(action="ignore"):  # the user saw them on import
+        pending = [compile(text, "<piece>", "exec", dont_inherit=True)]
+    while pending:
+        code = pending.pop()
+        pending.extend(inner for inner in code.co_consts if isinstance(inner, types.CodeType))
+        for instruction in dis.get_instructions(code):
+            if instruction.opname in _READS:
+                read.add(instruction.argval)
+            elif instruction.opname in _WRITES:
+                assigned.add(instruction.argval)
     return read, assigned
 
 
