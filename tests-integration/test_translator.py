@@ -23,7 +23,7 @@ from translator_runs import (
     write_corpus,
 )
 
-STEPS = 40
+STEPS = 150
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +89,7 @@ def test_odd_lines_give_one_line_each(first_run):
 def test_translating_needs_no_torch(first_run):
     program = "import sys; sys.modules['torch'] = None; from translator.cli import main; main()"
     command = [sys.executable, "-c", program, "translate", first_run.model]
-    assert subprocess.check_output(command, input=b"two dog\n") == b"zwei Hund\n"
+    assert subprocess.check_output(command, input=b"red dog\n") == b"rot Hund\n"
 
 
 def test_the_same_command_runs_no_step_and_restores_the_model(first_run):

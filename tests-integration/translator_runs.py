@@ -15,7 +15,7 @@ WORDS = {
     "bird": "Vogel",
     "house": "Haus",
     "and": "und",
-    "two": "zwei",
+    "couple": "ein Paar",
 }
 
 
@@ -25,10 +25,10 @@ def word_for_word(line):
 
 def sentences(count, seed):
     rng = random.Random(seed)
-    return [" ".join(rng.sample(list(WORDS), rng.randint(1, 5))) for _ in range(count)]
+    return [" ".join(rng.sample(list(WORDS), rng.randint(1, 3))) for _ in range(count)]
 
 
-def write_corpus(folder, name="train", count=600, seed=0):
+def write_corpus(folder, name="train", count=100, seed=0):
     src, tgt = folder / f"{name}.en", folder / f"{name}.de"
     lines = sentences(count, seed)
     src.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")

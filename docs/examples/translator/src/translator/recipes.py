@@ -39,7 +39,7 @@ RECIPES = {
     ),
     # Chosen on Multi30k's `val` set.
     "subwords": Recipe(
-        steps=4000,
+        steps=3600,
         batch_tokens=2048,
         width=128,
         hidden=384,
