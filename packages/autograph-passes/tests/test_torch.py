@@ -87,6 +87,17 @@ def a_bound_holds_only_in_its_branch(x):
     return total if n >= 0 else -total
 
 
+def index_as_operand(x):
+    for i in range(len(x)):
+        last, scale = i + 1 == len(x), ((5 + i) / 6) ** 0.6
+        mask = (x[i] > 0) | last
+        x = x / (i + 1) + scale * x[i] - torch.where(last & mask, i, 2**i) * 0.1
+        x = x.masked_fill(x > i + 2, i * 0.5).clamp(max=i + 1) + (i % 2 == 0) * x[0]
+        x = x + torch.full((3,), scale) + torch.tensor(i) + torch.arange(i + 1).sum() * (i > 1)
+        x = x.clamp(-scale, scale)
+    return x
+
+
 def counts_without_gradients(x):
     for _ in range(50):
         with torch.no_grad():
@@ -105,6 +116,7 @@ def counts_without_gradients(x):
         grows_by_cat,
         branches_on_a_shape,
         a_bound_holds_only_in_its_branch,
+        index_as_operand,
         counts_without_gradients,
     ],
 )

@@ -55,17 +55,26 @@ def _entry_point(function: FunctionType, recursive: bool) -> Any:
     if function in ENTRY_POINTS:
         function = vars(function)["__wrapped__"]
 
-    @functools.wraps(function)
-    def converted(*args: Any, **kwargs: Any) -> Any:
+    def call(*args: Any, **kwargs: Any) -> Any:
         backend = tracing_backend()
         if backend is None:
             return function(*args, **kwargs)
         with Entry() as is_outermost:
-            call = functools.partial(callee(converted), *args, **kwargs)
-            return backend.run(call) if is_outermost else call()
+            bound = functools.partial(callee(converted), *args, **kwargs)
+            return backend.run(bound) if is_outermost else bound()
 
+    # Other decorators look at the kind of function that they are given.
+    async def coroutine(*args: Any, **kwargs: Any) -> Any:
+        return await call(*args, **kwargs)
+
+    def generator(*args: Any, **kwargs: Any) -> Any:
+        return (yield from call(*args, **kwargs))
+
+    converted = generator if inspect.isgeneratorfunction(function) else call
+    if inspect.iscoroutinefunction(function):
+        converted = coroutine
     ENTRY_POINTS[converted] = weakref.ref(function), recursive
-    return converted
+    return functools.update_wrapper(converted, function)
 
 
 def _convert_module(module: Any, recursive: bool) -> Any:

@@ -2,9 +2,12 @@
 
 import itertools
 import logging
+import traceback
+import warnings
 from collections.abc import Generator, Iterable, Iterator
 from typing import Any
 
+from autograph_passes._errors import AutographWarning, BackendError
 from autograph_passes._state.variables import Variables
 from autograph_passes.backends import Backend
 from autograph_passes.backends._registry import backend_of
@@ -19,6 +22,7 @@ from autograph_passes.operators._values import both, not_, truth
 SHORT_ARRAY = 8
 # How many iterations may be staged by themselves, while the state finds its lasting form.
 MOST_PEELED = 2
+QUIETLY_UNROLLED = 32
 MOST_UNROLLED = 10_000
 
 _log = logging.getLogger("autograph_passes")
@@ -115,7 +119,7 @@ class For:
     def __enter__(self) -> None:
         pass
 
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
         if self._attempting and isinstance(error, Exception):
             self._error = error
             return True
@@ -142,10 +146,12 @@ class For:
             return (yield from self._roll(backend, rest, source, go))
         except Exception as error:
             may_settle = peeled < (MOST_PEELED if isinstance(error, UnsteadyState) else 1)
-            if THREAD.spoilt or not (may_settle or is_static):
+            if THREAD.spoilt or isinstance(error, BackendError) or not (may_settle or is_static):
                 raise
             plan = "staging one iteration by itself" if may_settle else "unrolling it"
-            _log.info("%s: cannot roll this loop yet, so %s", self._site, plan, exc_info=True)
+            _log.info("%s: cannot roll this loop, so %s", self._site, plan, exc_info=True)
+            if not may_settle and rest.length > QUIETLY_UNROLLED:
+                self._warn_of_unrolling(rest.length, error)
         THREAD.failure = None
         if not may_settle:
             return (yield from self._unroll(iter(rest), source))
@@ -159,6 +165,20 @@ class For:
         yield from self._stage(backend, rest.after(1), source, peeled + 1)
         if first:
             first.merge(also_dead=self._variables.dead_on_exit)
+
+    def _warn_of_unrolling(self, count: int, error: Exception) -> None:
+        file = self._site.frame.f_code.co_filename
+        lines = [
+            at.lineno for at in traceback.extract_tb(error.__traceback__) if at.filename == file
+        ]
+        where = f" on line {lines[-1]}" if lines else ""
+        warnings.warn_explicit(
+            f"this loop cannot be staged as one loop, so its {count} iterations are staged one by "
+            f"one. The cause{where}: {type(error).__name__}: {str(error).partition(chr(10))[0]}",
+            AutographWarning,
+            file,
+            self._site.line,
+        )
 
     def _roll(self, backend: Backend, rest: Indexed, source: Iterator[Any], go: Any) -> Steps:
         def iterate(index: Any) -> Generator[Any, Any, Any]:

@@ -1,15 +1,18 @@
 """The torch back end: branches become `cond` and loops `while_loop`, or `If` and `Loop` in ONNX."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import torch
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode, statically_known_true
+from torch.nn.modules.module import register_module_buffer_registration_hook
 
+from autograph_passes._errors import StagingError
 from autograph_passes.backends._protocol import Backend, Body, Branch, Growth, Recording, Spec
 from autograph_passes.backends._torch import aliasing, branches, internals, loops, values
-from autograph_passes.backends._torch.indexing import TracedIndexing
+from autograph_passes.backends._torch.operands import TracedOperands
 from autograph_passes.backends._torch.outlining import NodeRecording, leaked_value
 
 
@@ -31,6 +34,11 @@ class TorchBackend(Backend):
         return values.promote(first, second)
 
     def convert(self, value: Any, kind: type) -> Any:
+        if internals.is_jit_tracing():
+            raise StagingError(
+                "torch.jit.trace would keep only the path that the example takes. Use "
+                "torch.export.export, or torch.onnx.export with dynamo=True."
+            )
         if isinstance(value, torch.Tensor):
             if not values.same_size(value.numel(), 1):
                 raise RuntimeError(
@@ -97,7 +105,7 @@ class TorchBackend(Backend):
     def run(self, call: Callable[[], Any]) -> Any:
         if internals.is_jit_tracing():
             return call()
-        with TracedIndexing():
+        with TracedOperands(), _final_buffer_assignments():
             result = call()
         nodes = list(internals.tracer().graph.nodes)
         results = internals.nodes_of(internals.leaves(result))
@@ -107,6 +115,19 @@ class TorchBackend(Backend):
         aliasing.check(nodes, results)
         internals.mend_floor_divisions(nodes)
         return result
+
+
+@contextlib.contextmanager
+def _final_buffer_assignments() -> Iterator[None]:
+    """Assign each assigned buffer once more: export has noted a node that may since be gone."""
+    assigned: dict[tuple[torch.nn.Module, str], None] = {}
+    with register_module_buffer_registration_hook(
+        lambda module, name, _: assigned.setdefault((module, name))
+    ):
+        yield
+    for module, name in assigned:
+        if hasattr(module, name):
+            setattr(module, name, getattr(module, name))
 
 
 def _symbolic_truth(test: Any) -> Any:

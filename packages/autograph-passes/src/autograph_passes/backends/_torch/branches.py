@@ -132,7 +132,8 @@ class _Output:
         tensor, shape = next(parts), [size for size, _ in self._sizes]
         for axis in self._open_axes:
             size = shape[axis] = next(parts).item()
-            nonempty = all(statically_known_true(each >= 1) for each in self._sizes[axis])
+            with internals.untraced():
+                nonempty = all(statically_known_true(each >= 1) for each in self._sizes[axis])
             internals.assume(size >= int(nonempty))
             _alternatives.setdefault(internals.tracer(), {})[internals.expression_of(size)] = [
                 (internals.expression_of(each), not branch.leaves_loop)

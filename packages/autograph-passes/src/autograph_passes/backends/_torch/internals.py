@@ -12,6 +12,7 @@ import operator
 import sys
 import warnings
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import torch
@@ -33,6 +34,11 @@ with hooks():
 
 def is_tracing() -> bool:
     return proxy_tensor.get_proxy_mode() is not None or is_jit_tracing()
+
+
+def untraced() -> AbstractContextManager[Any]:
+    """Reasoning about sizes under this adds no nodes, and works on those of another recording."""
+    return proxy_tensor.disable_proxy_modes_tracing()
 
 
 def is_jit_tracing() -> bool:
@@ -271,7 +277,7 @@ def mend_floor_divisions(nodes: list[fx.Node]) -> None:
         if node.target is not operator.floordiv or node.meta.get(__name__):
             continue
         a, b = (each.meta["val"] if isinstance(each, fx.Node) else each for each in node.args)
-        with proxy_tensor.disable_proxy_modes_tracing(), node.graph.inserting_before(node):
+        with untraced(), node.graph.inserting_before(node):
             if statically_known_true(a >= 0) and statically_known_true(b >= 0):
                 continue
             rest = node.graph.call_function(operator.mod, node.args)

@@ -19,11 +19,6 @@ class NodeRecording(Recording):
     """Its nodes stay in the enclosing graph until the operator that replaces them is called."""
 
     def __init__(self) -> None:
-        if internals.is_jit_tracing():
-            raise StagingError(
-                "torch.jit.trace would keep only the path that the example takes. Use "
-                "torch.export.export, or torch.onnx.export with dynamo=True."
-            )
         internals.warn_if_untested()
         self._capture = internals.Capture()
         self.input_nodes: list[fx.Node] = []
@@ -70,6 +65,9 @@ class Outline:
         )
         self.written = [node for node in self._changed_bases if not self._is_local(node)]
         self.read: dict[fx.Node, None] = {}
+        # Nodes of one size share an operand: the operators would give two the same name.
+        self._sizes: dict[Any, fx.Node] = {}
+        self._twins: dict[fx.Node, fx.Node] = {}
         for recording in recordings:
             for node in recording.nodes:
                 if self._is_local(node) and node not in recording.input_nodes:
@@ -98,6 +96,9 @@ class Outline:
                 raise leaked_value()
             if self._is_redone_inside(used):
                 self._find_operands(used)
+            elif isinstance(size := used.meta.get("val"), torch.SymInt):
+                self._twins[used] = self._sizes.setdefault(internals.expression_of(size), used)
+                self.read[self._twins[used]] = None
             else:
                 self.read[used] = None
 
@@ -128,6 +129,7 @@ class Outline:
 
         def run(*values: Any) -> tuple[Any, ...]:
             results = dict(zip(operands, values, strict=True)) | attributes
+            results |= {node: results[twin] for node, twin in self._twins.items()}
             for node in filter(self._changed_bases.__contains__, operands):
                 results[node] = results[node].clone()
 

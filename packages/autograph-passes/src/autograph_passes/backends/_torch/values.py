@@ -42,7 +42,8 @@ def same_size(first: Any, second: Any) -> bool:
     if type(first) is int and type(second) is int:
         return first == second
     difference = internals.expression_of(first) - internals.expression_of(second)
-    return difference == 0 or statically_known_true(first == second)
+    with internals.untraced():
+        return difference == 0 or statically_known_true(first == second)
 
 
 def to_tensor(value: Any, spec: Spec) -> torch.Tensor:

@@ -1,4 +1,4 @@
-"""`x[i]` and `x[:, i] = v` with a traced `i`, which torch's own indexing refuses or fixes."""
+"""Traced numbers as indices and operands, where torch itself would ask for their values."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,12 +6,18 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
+from autograph_passes.backends._torch import internals, values
+
 _INDEXING = (torch.Tensor.__getitem__, torch.Tensor.__setitem__)
+_ARITHMETIC = "add sub mul div truediv floordiv mod pow and or xor lshift rshift".split()
+_ELEMENTWISE = frozenset(
+    [prefix + name for name in _ARITHMETIC for prefix in ("", "r", "i")]
+    + "eq ne lt le gt ge where masked_fill fill maximum minimum remainder floor_divide".split()
+    + [f"{kind}_{name}" for kind in ("logical", "bitwise") for name in ("and", "or", "xor", "not")]
+)
 
 
-class TracedIndexing(TorchFunctionMode):
-    """Takes the traced integers and slices of an index first, as views, and then the rest."""
-
+class TracedOperands(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
@@ -24,7 +30,25 @@ class TracedIndexing(TorchFunctionMode):
                     return view[rest] if rest else view
                 return func(view, rest or ..., *(_storable(each, view) for each in value))
             args = tensor, index, *(_storable(each, tensor) for each in value)
-        return func(*args, **(kwargs or {}))
+        kwargs = kwargs or {}
+        if getattr(func, "__name__", "").strip("_") in _ELEMENTWISE and _is_method_or_function(
+            func
+        ):
+            args = [_as_operand(each) for each in args]
+            kwargs = {name: _as_operand(each) for name, each in kwargs.items()}
+        return func(*args, **kwargs)
+
+
+def _is_method_or_function(func: Any) -> bool:
+    """Not an `aten` operator, whose overload has fixed the kinds of its arguments already."""
+    return not hasattr(func, "overloadpacket") and not hasattr(func, "overloads")
+
+
+def _as_operand(value: Any) -> Any:
+    """A tensor without dimensions is promoted much as the Python number is."""
+    if not isinstance(value, values.SYMBOLIC) or not internals.depends_on_data(value):
+        return value
+    return values.to_tensor(value, values.describe(value) or values.FLAG)
 
 
 def _is_traced(item: Any) -> bool:
@@ -40,7 +64,7 @@ def _number(item: Any) -> Any:
 
 
 def _storable(value: Any, target: torch.Tensor) -> Any:
-    if isinstance(value, (torch.SymInt, torch.SymFloat, torch.SymBool)):
+    if isinstance(value, values.SYMBOLIC):
         return torch.scalar_tensor(value, dtype=target.dtype, device=target.device)  # type: ignore[arg-type]
     return value
 
@@ -53,6 +77,7 @@ def _axes_used(item: Any) -> int:
 
 
 def _take_traced(tensor: torch.Tensor, items: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
+    """The view that the traced integers and slices select, and the rest of the index."""
     skipped = tensor.ndim - sum(map(_axes_used, items))
     axis, rest = 0, []
     for item in items:
