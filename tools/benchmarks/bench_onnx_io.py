@@ -1,6 +1,6 @@
 """onnx-io beside onnx and onnx-ir. Needs Linux, 5 GiB of memory and 5 GiB of disk.
 
-Each figure is the median of fresh processes that take turns, with the files in the page cache.
+Each time is the median of fresh processes that take turns, with the files in the page cache.
 Imports are outside the time and the memory, except in the comparison of whole commands.
 """
 
@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -91,7 +91,14 @@ def write_models(folder: Path) -> None:
     (folder / "inline.onnx").write_bytes(inline)
     onnx.save(onnx.load_from_string(inline), folder / "external.onnx", save_as_external_data=True)
     (folder / "nodes.onnx").write_bytes(chain_model("Concat", ["x0"] * NODES, []))
-    os.sync()
+    for path in folder.iterdir():
+        flush(path)
+
+
+def flush(path: Path) -> None:
+    """So that no measurement waits for the writes of its own set-up."""
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
 
 
 def probe(module: str, statement: str, path: Path, *, copy_exists: bool) -> Callable[[], Cost]:
@@ -99,7 +106,7 @@ def probe(module: str, statement: str, path: Path, *, copy_exists: bool) -> Call
         script, copy = PROBE.format(module=module, statement=statement), path.with_name("copy.onnx")
         if copy_exists:
             shutil.copyfile(path, copy)
-            os.sync()
+            flush(copy)
         printed = subprocess.check_output([sys.executable, "-c", script, path, copy])
         copy.unlink(missing_ok=True)
         seconds, megabytes = json.loads(printed)
@@ -118,22 +125,42 @@ def command(*arguments: str | Path) -> Callable[[], Cost]:
 
 
 def compare(task: str, contenders: dict[str, Callable[[], Cost]], repeats: int) -> list[list[str]]:
-    rounds = [[measure() for measure in contenders.values()] for _ in range(repeats)]
-    by_contender = list(zip(*rounds, strict=True))
-    times = [statistics.median(cost.seconds for cost in costs) for costs in by_contender]
+    costs = {name: [measure()] for name, measure in contenders.items()}
+    # The ends are the pair that a target is about; those between take seconds, and run once.
+    first, *_, last = contenders
+    for _ in range(repeats - 1):
+        for name in (first, last):
+            costs[name].append(contenders[name]())
+    times = {name: statistics.median(cost.seconds for cost in costs[name]) for name in costs}
     rows = []
-    for index, (name, costs) in enumerate(zip(contenders, by_contender, strict=True)):
-        memory = [cost.megabytes for cost in costs if cost.megabytes is not None]
+    for name, seconds in times.items():
+        memory = [cost.megabytes for cost in costs[name] if cost.megabytes is not None]
+        figures = f"{seconds * 1000:,.1f}", f"{times[first] / seconds:.2f}"
         rows.append(
-            [
-                "" if index else task,
-                name,
-                f"{times[index] * 1000:,.1f}",
-                f"{times[0] / times[index]:.2f}",
-                f"{max(memory):,.0f}" if memory else "",
-            ]
+            [task * (name == first), name, *figures, f"{max(memory):,.0f}" if memory else ""]
         )
     return rows
+
+
+def measure_all(folder: Path, repeats: int) -> Iterator[list[str]]:
+    for task, statements, file in (
+        ("Open 1 GiB inline, read one tensor", READ_ONE, "inline.onnx"),
+        ("Open 1 GiB external, read one tensor", READ_ONE, "external.onnx"),
+        (f"Open {NODES:,} nodes", OPEN, "nodes.onnx"),
+        ("Edit the metadata of 1 GiB, save as new", EDIT, "inline.onnx"),
+        ("Edit the metadata of 1 GiB in place", EDIT_IN_PLACE, "inline.onnx"),
+    ):
+        probes = {
+            name: probe(*code, folder / file, copy_exists=statements is EDIT_IN_PLACE)
+            for name, code in statements.items()
+        }
+        yield from compare(task, probes, repeats)
+    onnx_io = Path(sys.executable).with_name("onnx-io")
+    commands = {
+        "`import onnx`": command(sys.executable, "-c", "import onnx"),
+        "`onnx-io info` on 1 GiB": command(onnx_io, "info", folder / "inline.onnx"),
+    }
+    yield from compare("A whole process", commands, repeats)
 
 
 def main() -> None:
@@ -141,29 +168,10 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     repeats = parser.parse_args().repeats
     print_setting("onnx-io", "onnx", "onnx-ir", "protobuf", "numpy")
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        write_models(folder)
-        rows = []
-        for task, statements, file in (
-            ("Open 1 GiB inline, read one tensor", READ_ONE, "inline.onnx"),
-            ("Open 1 GiB external, read one tensor", READ_ONE, "external.onnx"),
-            (f"Open {NODES:,} nodes", OPEN, "nodes.onnx"),
-            ("Edit the metadata of 1 GiB, save as new", EDIT, "inline.onnx"),
-            ("Edit the metadata of 1 GiB in place", EDIT_IN_PLACE, "inline.onnx"),
-        ):
-            probes = {
-                name: probe(*code, folder / file, copy_exists=statements is EDIT_IN_PLACE)
-                for name, code in statements.items()
-            }
-            rows += compare(task, probes, repeats)
-        onnx_io = Path(sys.executable).with_name("onnx-io")
-        commands = {
-            "`import onnx`": command(sys.executable, "-c", "import onnx"),
-            "`onnx-io info` on 1 GiB": command(onnx_io, "info", folder / "inline.onnx"),
-        }
-        rows += compare("A whole process", commands, 2 * repeats + 1)
-    print_table(["Task", "With", "Time (ms)", "Speed, first row = 1", "Extra memory (MB)"], rows)
+    with tempfile.TemporaryDirectory() as folder:
+        write_models(Path(folder))
+        header = ["Task", "With", "Time (ms)", "Speed, first row = 1", "Extra memory (MB)"]
+        print_table(header, measure_all(Path(folder), repeats))
 
 
 if __name__ == "__main__":
