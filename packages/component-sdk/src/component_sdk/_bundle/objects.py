@@ -26,7 +26,8 @@ def is_open(value: Any) -> bool:
 
 def descendants(kind: type) -> list[type]:
     """The class's subclasses in its own module, at any depth."""
-    own = [child for child in type.__subclasses__(kind) if child.__module__ == kind.__module__]
+    children: list[type] = type.__subclasses__(kind)
+    own = [child for child in children if child.__module__ == kind.__module__]
     return own + [descendant for child in own for descendant in descendants(child)]
 
 
