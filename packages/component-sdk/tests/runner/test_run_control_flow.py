@@ -131,7 +131,7 @@ def test_a_loop_over_artifacts(go):
 
 def test_nested_loops_over_a_named_output_and_a_nested_pipeline(go):
     @dsl.component
-    def ranges() -> NamedTuple("Outputs", tens=list[int], unused=str):
+    def ranges() -> NamedTuple("Outputs", [("tens", list[int]), ("unused", str)]):
         return [10, 20], ""
 
     @dsl.pipeline

@@ -1,5 +1,6 @@
 """Turns a node and its inputs into a job for an engine, and a recipe for the cache."""
 
+import functools
 import math
 import os
 import sys
@@ -121,16 +122,27 @@ class Planner:
         if container.get("image", "").startswith("argostub/"):
             raise TaskError("the task makes or deletes a volume, which only Kubeflow can do")
         if settings.containers != "all":
-            if program := read_program(command):
-                function = OurFunction(program, file, tuple(imported_modules(program)))
-                needs = Requirements(program.packages, program.index_urls, program.trusted_hosts)
-                return function, needs, [fingerprint(program), function.imported_names]
+            if ours := _read_our_function(tuple(command), file):
+                return ours
             if found := kfp_components.read_function(container):
                 return *found, found[0]
         words = (*command, *container.get("args", []))
         image = None if settings.containers == "host" else container.get("image", "")
         code = Command(words, image, bool(command), settings.container_options)
         return code, Requirements(), words
+
+
+@functools.lru_cache(maxsize=256)
+def _read_our_function(
+    command: tuple[str, ...], file: str | None
+) -> tuple[Code, Requirements, object] | None:
+    """Remembered, since each use of a component has an executor of its own in the IR."""
+    program = read_program(command)
+    if program is None:
+        return None
+    function = OurFunction(program, file, tuple(imported_modules(program)))
+    needs = Requirements(program.packages, program.index_urls, program.trusted_hosts)
+    return function, needs, [fingerprint(program), function.imported_names]
 
 
 def _declared_inputs(node: Node, wired: Values) -> Values:

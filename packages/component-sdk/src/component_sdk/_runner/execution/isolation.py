@@ -9,6 +9,7 @@ import subprocess
 import sys
 import warnings
 from collections.abc import Iterator
+from typing import Any
 
 from component_sdk._runner.jobs import Job
 
@@ -18,7 +19,7 @@ _PUMP_DRAIN_SECONDS = 5
 @contextlib.contextmanager
 def surroundings(job: Job, variables: dict[str, str]) -> Iterator[None]:
     """Set the task's environment, working folder and import path; put the old ones back after."""
-    environment, folder, search_path, arguments = dict(os.environ), os.getcwd(), sys.path, sys.argv
+    environment, folder, search_path, arguments = _variables(), os.getcwd(), sys.path, sys.argv
     try:
         os.environ.update(variables)
         with contextlib.suppress(OSError):
@@ -31,9 +32,11 @@ def surroundings(job: Job, variables: dict[str, str]) -> Iterator[None]:
         sys.path, sys.argv = search_path, arguments
         with contextlib.suppress(OSError):
             os.chdir(folder)
-        for name in os.environ.keys() - environment.keys():
-            del os.environ[name]
-        os.environ.update({k: v for k, v in environment.items() if os.environ.get(k) != v})
+        now = _variables()
+        for name in now.keys() - environment.keys():
+            del os.environ[os.fsdecode(name)]
+        for name, value in environment.items() - now.items():
+            os.environ[os.fsdecode(name)] = os.fsdecode(value)
 
 
 @contextlib.contextmanager
@@ -71,6 +74,11 @@ def point_at_nothing(*descriptors: int) -> None:
         os.dup2(nothing, descriptor)
     if nothing not in descriptors:
         os.close(nothing)
+
+
+def _variables() -> dict[Any, Any]:
+    """The environment undecoded where Python has it so: decoding costs more than a small task."""
+    return dict(getattr(os.environ, "_data", os.environ))
 
 
 def _stream(descriptor: int) -> io.TextIOWrapper:
