@@ -151,7 +151,7 @@ class _Gatherer:
         """Carry whatever defines the name; false if nothing does."""
         if name in _MODULE_NAMES:
             return True
-        site = replace(user, scope=user.scope.owner(name))
+        site = _Site(user.file, user.scope.owner(name), user.variables, user.namespace)
         value = site.value(name)
         unbound = value is not _UNSET and name not in site.scope.bindings
         if unbound and (cell := source.cell_binding(name, site.file)):

@@ -79,7 +79,7 @@ def global_names(text: str) -> tuple[set[str], set[str]]:
     while pending:
         code = pending.pop()
         pending.extend(inner for inner in code.co_consts if isinstance(inner, types.CodeType))
-        for instruction in dis.get_instructions(code):
+        for instruction in dis.get_instructions(code) if code.co_names else ():
             if instruction.opname in _READS:
                 read.add(instruction.argval)
             elif instruction.opname in _WRITES:
