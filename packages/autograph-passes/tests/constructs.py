@@ -167,6 +167,17 @@ def index_stays_plain(x, n):
 
 
 @case
+def counter_stays_plain(x, n):
+    scales, i = [2, 3, -1, 5], 0
+    while i < len(scales):
+        x = x * scales[i]
+        if x.sum() > 25:
+            break
+        i += 1
+    return x
+
+
+@case
 def index_in_text_stays_plain(x, n):
     scales = {"layer0": 2, "layer1": 3, "layer2": 5}
     for i in range(4):

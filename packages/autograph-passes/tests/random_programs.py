@@ -82,7 +82,8 @@ class _Program:
 
     def test(self, depth=2):
         def compare():
-            return f"{self.number(max(depth - 1, 0))} {self.choose('<', '>', '==', '!=')} {self.number(0)}"
+            left = self.number(max(depth - 1, 0))
+            return f"{left} {self.choose('<', '>', '==', '!=')} {self.number(0)}"
 
         if depth == 0:
             return compare()

@@ -132,7 +132,8 @@ def test_returns_pass_leaves_one_return_at_the_end_of_each_function():
                 return item, inner(item)
             finally:
                 while item:
-                    return
+                    return None  # noqa: B012
+        return None
 
     tree = ast.parse(to_code(outer, passes=[passes.returns]))
     functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
@@ -142,7 +143,7 @@ def test_returns_pass_leaves_one_return_at_the_end_of_each_function():
 
 
 def test_calls_pass_leaves_some_calls_alone():
-    def function(x, default=len("outside")):
+    def function(x, default=len("outside")):  # noqa: B008
         import pdb
 
         with open(str(x)):

@@ -8,10 +8,23 @@ from pathlib import Path
 
 import pytest
 
-MODULES = (
-    "base64 colorsys configparser difflib fnmatch fractions getopt graphlib ipaddress optparse "
-    "pprint quopri shlex string textwrap"
-).split()
+MODULES = [
+    "base64",
+    "colorsys",
+    "configparser",
+    "difflib",
+    "fnmatch",
+    "fractions",
+    "getopt",
+    "graphlib",
+    "ipaddress",
+    "optparse",
+    "pprint",
+    "quopri",
+    "shlex",
+    "string",
+    "textwrap",
+]
 
 
 def run(folder, *arguments):

@@ -2,8 +2,9 @@
 
 import pytest
 
-jax = pytest.importorskip("jax")
+pytest.importorskip("jax")
 
+import jax
 import jax.numpy as jnp
 from comparing import assert_equal
 from constructs import CASES, INPUTS

@@ -73,7 +73,8 @@ PROGRAMS = {
             log.append(value)
             return value
         def main():
-            note(lambda *a, **k: log.append((a, k)))(note(1), k=note(2), *note([3]), **note({"j": 4}))
+            keep = lambda *a, **k: log.append((a, k))
+            note(keep)(note(1), k=note(2), *note([3]), **note({"j": 4}))
             return log[1:]
     """,
     "defaults and decorators run once, outside": """
@@ -162,7 +163,8 @@ if sys.version_info >= (3, 12):
                     return value or V.__name__
             for item in items:
                 if item:
-                    return f"{item!r:>{len(items)}} {"nested"}", T.__name__, Pair.__name__, Box().get(0)
+                    text = f"{item!r:>{len(items)}} {"nested"}"
+                    return text, T.__name__, Pair.__name__, Box().get(0)
         def main():
             return first([0, 2])
     """

@@ -34,7 +34,7 @@ def trace(framework, function):
 
 @refused("`mode` is 'up' if the traced test holds, but 'down' if it does not")
 def different_strings(x, n):
-    if n > 0:  # here
+    if n > 0:  # here  # noqa: SIM108
         mode = "up"
     else:
         mode = "down"
@@ -62,7 +62,7 @@ def returns_of_different_lengths(x, n):
 
 @refused("the return value is an array .* but None")
 def falls_off_the_end(x, n):
-    if n > 0:  # here  # noqa: RET503
+    if n > 0:  # here
         return x
 
 

@@ -6,8 +6,9 @@ import pickle
 
 import pytest
 
-torch = pytest.importorskip("torch")
+pytest.importorskip("torch")
 
+import torch
 from beam_search import BeamSearch
 from comparing import assert_equal
 from exporting import DYNAMIC, assert_exports, export, operators, runner, to_onnx

@@ -2,8 +2,9 @@
 
 import pytest
 
-torch = pytest.importorskip("torch")
+pytest.importorskip("torch")
 
+import torch
 from constructs import CASES, INPUTS
 from exporting import assert_exports
 from random_programs import PRELUDE, StageableProgram

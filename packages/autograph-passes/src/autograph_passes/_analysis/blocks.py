@@ -65,7 +65,7 @@ def suspends(node: Node, kinds: tuple[type, ...] = _SUSPENDING) -> bool:
     pending = [node]
     while pending:
         node = pending.pop()
-        if isinstance(node, kinds) or (getattr(node, "is_async", 0) and gast.AsyncFor in kinds):
+        if isinstance(node, kinds) or (getattr(node, "is_async", False) and gast.AsyncFor in kinds):
             return True
         if not isinstance(node, (*FUNCTIONS, gast.Lambda, gast.ClassDef)):
             pending.extend(gast.iter_child_nodes(node))

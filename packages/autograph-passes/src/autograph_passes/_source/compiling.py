@@ -78,7 +78,7 @@ _BYTECODE = ("co_code", "co_consts", "co_names", "co_varnames")
 
 
 def _operands(code: CodeType) -> list[str]:
-    values = []
+    values: list[object] = []
     for step in (step for nested in nested_codes(code) for step in dis.get_instructions(nested)):
         if step.opcode in dis.haslocal and isinstance(step.argval, tuple):
             values += step.argval  # Python 3.13 fuses neighbouring loads and stores.

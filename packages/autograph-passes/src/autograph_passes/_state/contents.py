@@ -81,7 +81,8 @@ def access(value: object) -> Access | None:
     """How to reach the changeable contents of `value`, if it has any."""
     if issubclass(type(value), type):
         return None if is_opaque_module(str(value.__module__)) else _CLASS
-    return _instance_access(type(value))
+    cls: type = type(value)
+    return _instance_access(cls)
 
 
 def with_contents(prototype: Any, contents: Contents) -> Any:
@@ -234,13 +235,13 @@ def _write_class(cls: type, contents: Contents) -> None:
 
 _CLASS = Access(_read_class, _write_class)
 _NEVER_OPENED = (tuple, str, bytes, int, float, types.ModuleType)
-_CONTAINERS = {
+_CONTAINERS: dict[type, Access] = {
     list: _sequence(list),
     collections.deque: _sequence(collections.deque),
     dict: _mapping(dict),
     collections.OrderedDict: _mapping(collections.OrderedDict),
 }
-_HOLDERS = {
+_HOLDERS: dict[type, Access] = {
     **_CONTAINERS,
     types.CellType: Access(
         lambda cell: {VALUE: cell_value(cell)},

@@ -143,7 +143,13 @@ class Merger:
             return first in self._snapshot or self._is_constant(first)
         if first is last:
             return True
-        return self._is_constant(first) and type(first) is type(last) and repr(first) == repr(last)
+        if type(first) is not type(last):
+            return False
+        if self._is_constant(first):
+            return repr(first) == repr(last)
+        # A device, say, of which each lookup makes a new object.
+        is_opaque = not (access(first) or isinstance(first, tuple) or self._backend.describe(first))
+        return is_opaque and (first == last) is True
 
     def _is_constant(self, value: Any) -> bool:
         if isinstance(value, slice):

@@ -32,7 +32,8 @@ def probe(value: Any) -> Probe | None:
         return Probe(random.Random.getstate, random.Random.setstate)
     if cls is types.GeneratorType:
         return None if value.gi_running else Probe(_generator_position)
-    if cls.__module__ in ("builtins", "itertools") and issubclass(cls, Iterator):
+    is_ours = str(cls.__module__).startswith("autograph_passes")
+    if (is_ours or cls.__module__ in ("builtins", "itertools")) and issubclass(cls, Iterator):
         return Probe(_iterator_position)
     numpy = sys.modules.get("numpy")
     if numpy and issubclass(cls, numpy.ndarray) and _is_watched_array(value):

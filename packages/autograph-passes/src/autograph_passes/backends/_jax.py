@@ -24,7 +24,7 @@ _reached: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 class _Recording(Recording):
     def __init__(self, specs: Sequence[Spec] = ()) -> None:
         self.outer_reached = _reached.get(internals.current_trace(), lambda: True)
-        self.trace = internals.OpenTrace([(s.shape, s.dtype, s.scalar) for s in specs])
+        self.trace = internals.OpenTrace([(s.shape, s.dtype, _is_weak(s)) for s in specs])
 
     def runs_if(self, test: Callable[[], Any]) -> None:
         outer = self.outer_reached
@@ -168,7 +168,9 @@ class JaxBackend(Backend):
 
         def fill_in(*arrays: Any) -> None:
             known = dict(zip(traced, arrays, strict=True))
-            filled = structure.unflatten([known.get(at, leaf) for at, leaf in enumerate(fixed)])
+            filled = jax.tree.unflatten(
+                structure, [known.get(at, leaf) for at, leaf in enumerate(fixed)]
+            )
             shown = dict(zip(places, filled, strict=True))
             action(*(shown.get(index, text) for index, text in enumerate(texts)))
 
@@ -190,12 +192,15 @@ def _at_run_time(action: Callable[..., None], *values: Any, ordered: bool = Fals
     jax.debug.callback(run, reached(), *values, ordered=ordered)
 
 
+def _is_weak(spec: Spec) -> bool:
+    return spec.scalar and spec.dtype.kind != "b"
+
+
 def _cast(value: Any, spec: Spec) -> Any:
     if value is UNSET:
         value = jnp.zeros(spec.shape, spec.dtype)
-    if not jax.dtypes.issubdtype(spec.dtype, jax.dtypes.prng_key):
-        weak = spec.scalar and spec.dtype != bool
-        value = internals.convert_element_type(value, spec.dtype, weak)
+    if not jnp.issubdtype(spec.dtype, jax.dtypes.prng_key):
+        value = internals.convert_element_type(value, spec.dtype, _is_weak(spec))
     return value if value.shape == spec.shape else jnp.broadcast_to(value, spec.shape)
 
 

@@ -5,6 +5,7 @@ running, so a trace has to be opened and closed around it.
 """
 
 import functools
+import importlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,10 +16,11 @@ from autograph_passes.backends._private import private_hooks
 _hooks = functools.partial(private_hooks, "jax", "0.8 to 0.10")
 
 with _hooks():
-    from jax._src import api_util, core, source_info_util
+    from jax._src import api_util, source_info_util
     from jax._src.interpreters import partial_eval
     from jax._src.lax import lax
 
+    core: Any = importlib.import_module("jax._src.core")
     is_tracing: Callable[[], bool] = lambda: not core.trace_ctx.is_top_level()  # noqa: E731
     is_concrete: Callable[[Any], bool] = core.is_concrete
 
@@ -41,9 +43,7 @@ class OpenTrace:
         self._outer = current_trace()
         self.trace = partial_eval.DynamicJaxprTrace(self._debug, parent_trace=self._outer)
         self.inputs = [
-            self.trace.new_arg(
-                core.ShapedArray(shape, dtype, weak_type=weak and dtype != bool), self._source
-            )
+            self.trace.new_arg(core.ShapedArray(shape, dtype, weak_type=weak), self._source)
             for shape, dtype, weak in inputs
         ]
         core.trace_ctx.set_trace(self.trace)

@@ -10,9 +10,9 @@ from autograph_passes.operators._conditionals import if_ as if_
 from autograph_passes.operators._conditionals import or_ as or_
 from autograph_passes.operators._conditionals import pick as pick
 from autograph_passes.operators._conditionals import plain as plain
-from autograph_passes.operators._loops import For as For
-from autograph_passes.operators._loops import While as While
+from autograph_passes.operators._for_loops import For as For
 from autograph_passes.operators._regions import Boundary as Boundary
 from autograph_passes.operators._text import in_text as in_text
 from autograph_passes.operators._text import printed as printed
 from autograph_passes.operators._values import not_ as not_
+from autograph_passes.operators._while_loops import While as While

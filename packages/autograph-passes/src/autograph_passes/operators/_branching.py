@@ -49,6 +49,7 @@ class Branching:
         self._guards = guards
         self._snapshot = variables.snapshot(site.frame)
         self._outcomes: list[_Outcome] = []
+        self._dead_on_this_way: set[str] = set()
         self._open(taken_if=True)
 
     def _open(self, *, taken_if: bool) -> None:
@@ -59,12 +60,15 @@ class Branching:
             self._variables[self._guards] = not taken_if
 
     def _close(self, value: Any) -> None:
-        dead, leaves_loop = self._variables.dead_by_jump(), self._variables.stopped() is True
+        dead = self._variables.dead_by_jump() | self._dead_on_this_way
+        leaves_loop = self._variables.stopped() is True
         changes = self._region.close()
         self._outcomes.append(_Outcome(self._region.recording, changes, value, dead, leaves_loop))
 
-    def switch(self, value: Any = UNSET) -> None:
+    def switch(self, value: Any = UNSET, dead: Iterable[str] = ()) -> None:
+        """Go on to the second way, after which the `dead` variables are not read."""
         self._close(value)
+        self._dead_on_this_way = set(dead)
         self._open(taken_if=False)
 
     def merge(self, value: Any = UNSET, also_dead: Iterable[str] = ()) -> Any:
@@ -93,7 +97,8 @@ class Branching:
         return merged
 
     def _merge_slots(self, merger: Merger, dead: set[str]) -> dict[Leaf, Spec]:
-        variables, specs = self._variables, {}
+        variables = self._variables
+        specs: dict[Leaf, Spec] = {}
         for slot in merger.changed_slots():
             name = variables.name_at(slot)
             if name in dead or merger.is_out_of_reach(slot, parameters_of(self.site.frame)):
@@ -125,8 +130,15 @@ class Branching:
         return specs
 
     def _stage(self, leaves: list[Leaf], specs: dict[Leaf, Spec]) -> list[Any]:
-        # A flag that one way sets and the other does not is the test itself.
-        staged = [leaf for leaf in leaves if {type(leaf.first), type(leaf.second)} != {bool}]
+        # A flag that one way sets and the other does not follows from the test alone.
+        flags = {
+            leaf: self._backend.select(self._test, True, False)
+            if leaf.first
+            else self._backend.logical_not(self._test)
+            for leaf in leaves
+            if type(leaf.first) is type(leaf.second) is bool
+        }
+        staged = [leaf for leaf in leaves if leaf not in flags]
         first, second = self._outcomes
         outputs = self._backend.cond(
             self._test,
@@ -134,10 +146,7 @@ class Branching:
             Branch(second.recording, [leaf.second for leaf in staged], second.leaves_loop),
             [replace(specs[leaf], origin=f"{self.site}: {quoted(leaf.label)}") for leaf in staged],
         )
-        merged = dict(zip(staged, outputs, strict=True))
-        for leaf in leaves:
-            if leaf not in merged:
-                merged[leaf] = self._test if leaf.first else self._backend.logical_not(self._test)
+        merged = flags | dict(zip(staged, outputs, strict=True))
         return [merged[leaf] for leaf in leaves]
 
     def _watch_for_lost_aliases(self, container: Container) -> None:

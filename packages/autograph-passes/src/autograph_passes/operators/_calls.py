@@ -142,16 +142,16 @@ def _module_call(module: Any, call: Callable[..., Any]) -> Callable[..., Any]:
 
     def run(*args: Any, **kwargs: Any) -> Any:
         patched = dict(_converted_forwards(module))
-        before = {each: vars(each).get("forward") for each in patched}
+        before = {each: own_dict(each).get("forward") for each in patched}
         for each, forward in patched.items():
-            vars(each)["forward"] = forward
+            own_dict(each)["forward"] = forward
         try:
             return call(*args, **kwargs)
         finally:
             for each, forward in before.items():
-                vars(each).pop("forward", None)
+                own_dict(each).pop("forward", None)
                 if forward is not None:
-                    vars(each)["forward"] = forward
+                    own_dict(each)["forward"] = forward
 
     return run
 

@@ -45,6 +45,10 @@ class Cursor:
     def __iter__(self) -> "Cursor":
         return self
 
+    def __length_hint__(self) -> int:
+        length = self.sequence.length
+        return max(length - self.position, 0) if type(length) is int else 0
+
     def __next__(self) -> Any:
         if backend_of(self.sequence.length):
             raise Site.of_caller().refusal(
@@ -93,7 +97,7 @@ def rows(value: Any) -> Indexed | None:
     """`value` itself if it is a traced range; its rows if it is a traced array."""
     if type(value) is Indexed:
         return value
-    if backend_of(value) and getattr(value, "ndim", 0):
+    if backend_of(value) and getattr(value, "ndim", 0) > 0:
         return Indexed(value.shape[0], value.__getitem__, value)
     return None
 

@@ -118,17 +118,19 @@ class _ControlFlow:
         if inner := (node.live_between - node.live_on_exit) & stageable.assigned:
             options += f", dead_on_exit={self._listed(inner)!r}"
         options += f", stop={stop!r}" * bool(stop)
-        if not is_for:
-            template = f"LOOP = ag.While({options[2:]})\nwhile LOOP.again(HEAD): BODY"
-        else:
+        # The `with` lets the operator start over when the body cannot take a traced index.
+        wanted = stop or (is_for and not _is_literal(node.iter))
+        retries = bool(wanted) and depth + body.height < _MOST_BLOCKS
+        own.height += retries
+        if is_for:
             if appended := appended - stageable.assigned:
                 options += f", appends={self._listed(appended)!r}"
-            # The `with` lets the operator start over when the body cannot take a traced index.
-            retries = depth + body.height < _MOST_BLOCKS and (stop or not _is_literal(node.iter))
-            own.height += bool(retries)
             options += ", retries=False" * (not retries)
             template = f"LOOP = ag.For(HEAD{options})\nfor TARGET in LOOP:\n"
-            template += " with LOOP: BODY" if retries else " BODY"
+        else:
+            test = "LOOP.failed() or (HEAD)" if retries else "HEAD"
+            template = f"LOOP = ag.While({options[2:]})\nwhile LOOP.again({test}):\n"
+        template += " with LOOP: BODY" if retries else " BODY"
         start, loop = self.function.statements(
             template,
             node,
@@ -165,11 +167,11 @@ class _ControlFlow:
         options = {
             "dead": self._listed(users - carried),
             "optional": self._listed(optional),
-            "result": "".join(result),  # type: ignore[arg-type]
+            "result": "".join(result),
             "dead_after": dead_after,
         }
         keywords = "".join(f", {name}={value!r}" for name, value in options.items() if value)
-        return f", lambda: [{', '.join(sorted(names))}]{keywords}"  # type: ignore[type-var, arg-type]
+        return f", lambda: [{', '.join(sorted(names))}]{keywords}"
 
     def _listed(self, names: set[str] | frozenset[str]) -> str:
         return " ".join(sorted(map(self.function.mangled, names)))

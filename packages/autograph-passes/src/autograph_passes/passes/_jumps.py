@@ -1,5 +1,7 @@
 """The rewriting that `return`, `continue` and `break` share: a jump becomes a flag."""
 
+from typing import Any
+
 from autograph_passes._analysis.blocks import always_jumps, blocks, has_jump, walk_statements
 from autograph_passes._source.nodes import LOOPS, TRIES, WITHS, Node, gast
 from autograph_passes.passes._function import Function
@@ -16,7 +18,7 @@ class JumpLowering:
 
     def __init__(self, function: Function, kind: type, flag: str) -> None:
         self.function = function
-        self.kind = kind
+        self.kind: Any = kind
         self.flag = flag
         self.flag_is_set = False
         self.jumps = 0
@@ -75,7 +77,7 @@ class JumpLowering:
         return True
 
     def statement(self, node: Node, *, last: bool) -> list[Node]:
-        if isinstance(node, self.kind):
+        if type(node) is self.kind:
             self.jumps += 1
             self.function.flags[self.flag] |= node.live_at_target
             return self.jump(node, last=last)

@@ -49,7 +49,7 @@ class TorchBackend(Backend):
         elif kind is bool:
             return _symbolic_truth(value if isinstance(value, torch.SymBool) else value != 0)
         elif isinstance(value, torch.SymInt):
-            return value if kind is int else torch.sym_float(value)
+            return value if kind is int else torch.sym_float(value)  # type: ignore[no-untyped-call]
         elif kind is float and isinstance(value, torch.SymFloat):
             return value
         else:
@@ -59,7 +59,7 @@ class TorchBackend(Backend):
         return values.from_tensor(values.to_tensor(value, replace(spec, device=value.device)), spec)
 
     def logical_not(self, test: Any) -> Any:
-        return torch.logical_not(test) if torch.is_tensor(test) else torch.sym_not(test)
+        return torch.logical_not(test) if torch.is_tensor(test) else torch.sym_not(test)  # type: ignore[no-untyped-call]
 
     def select(self, test: Any, first: Any, second: Any) -> Any:
         one, other = values.describe(first), values.describe(second)
@@ -126,8 +126,8 @@ def _final_buffer_assignments() -> Iterator[None]:
     ):
         yield
     for module, name in assigned:
-        if hasattr(module, name):
-            setattr(module, name, getattr(module, name))
+        if (buffer := getattr(module, name, None)) is not None:
+            setattr(module, name, buffer.clone())
 
 
 def _symbolic_truth(test: Any) -> Any:
@@ -136,7 +136,7 @@ def _symbolic_truth(test: Any) -> Any:
         return test
     if internals.depends_on_data(test) or not internals.expression_of(test).free_symbols:
         for outcome in (True, False):
-            if statically_known_true(test if outcome else torch.sym_not(test)):
+            if statically_known_true(test if outcome else torch.sym_not(test)):  # type: ignore[no-untyped-call]
                 return outcome
     return test
 

@@ -1,5 +1,6 @@
 """Stage an `if` under torch."""
 
+import re
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -12,10 +13,9 @@ from autograph_passes.backends._torch import aliasing, internals, values
 from autograph_passes.backends._torch.outlining import NodeRecording, Outline
 
 # Operations that cost next to nothing on a scalar and cannot fail.
-_HARMLESS = frozenset(
-    "add sub mul neg abs eq ne lt le gt ge not_ and_ or_ sym_not sym_size sym_stride sym_numel "
-    "logical_not logical_and logical_or bitwise_not __and__ __or__ where full scalar_tensor item "
-    "clone expand reshape".split()
+_HARMLESS = re.compile(
+    r"(add|sub|mul|neg|abs|eq|ne|lt|le|gt|ge|_*(not|and|or)_*|(logical|bitwise)_(not|and|or)"
+    r"|sym_(not|size|stride|numel)|where|full|scalar_tensor|item|clone|expand|reshape)(\.\w+)?"
 )
 
 # For each trace, and each size that an `if` left open: the sizes that its branches gave, and
@@ -43,6 +43,8 @@ def possible_sizes(expression: Any) -> list[tuple[Any, bool]]:
 def select(test: Any, first: Any, second: Any, spec: Spec) -> Any:
     test = values.to_tensor(test, Spec((), torch.bool, device=spec.device))
     if spec.dtype == torch.bool and second is False:
+        if first is True:
+            return values.fresh(test)
         return torch.logical_and(test, values.to_tensor(first, spec))
     first, second = values.to_tensor(first, spec), values.to_tensor(second, spec)
     if spec.dtype == torch.bool:
@@ -99,7 +101,7 @@ def _call_cond(
 
 def _is_harmless(recording: NodeRecording) -> bool:
     return all(
-        getattr(node.target, "__name__", "").partition(".")[0] in _HARMLESS
+        _HARMLESS.fullmatch(getattr(node.target, "__name__", ""))
         and not getattr(node.meta.get("val"), "shape", ())
         # A second `.item()` of an outer tensor in one graph would clash with the first.
         and (node.target is not torch.ops.aten.item.default or node.args[0] in recording.nodes)

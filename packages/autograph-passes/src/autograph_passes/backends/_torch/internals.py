@@ -28,7 +28,7 @@ _SUBGRAPH_DOMAIN = "pkg.torch.__subgraph__"
 hooks = functools.partial(private_hooks, "torch", " or ".join(TESTED_VERSIONS))
 
 with hooks():
-    from torch.fx.experimental import proxy_tensor
+    proxy_tensor: Any = importlib.import_module("torch.fx.experimental.proxy_tensor")
     from torch.utils import _pytree
 
 
@@ -38,11 +38,12 @@ def is_tracing() -> bool:
 
 def untraced() -> AbstractContextManager[Any]:
     """Reasoning about sizes under this adds no nodes, and works on those of another recording."""
-    return proxy_tensor.disable_proxy_modes_tracing()
+    context: AbstractContextManager[Any] = proxy_tensor.disable_proxy_modes_tracing()
+    return context
 
 
 def is_jit_tracing() -> bool:
-    return bool(torch._C._is_tracing())  # type: ignore[attr-defined]
+    return bool(torch._C._is_tracing())
 
 
 def tracer() -> Any:
@@ -79,7 +80,7 @@ class Facts:
     @hooks()
     def __init__(self) -> None:
         mode = torch._guards.detect_fake_mode()
-        self._env: Any = mode and mode.shape_env
+        self._env: Any = getattr(mode, "shape_env", None)
         if self._env is not None:
             ranges = self._env.var_to_range.items()
             self._ranges = {name: known for name, known in ranges if self._is_open(name)}
@@ -263,7 +264,7 @@ def depends_on_data(value: Any) -> bool:
 def assume(fact: Any) -> None:
     """Tell the tracer a fact about sizes, in a way that survives the graph being traced again."""
     if fact is not True:
-        torch._check(fact)
+        torch._check(fact)  # type: ignore[no-untyped-call]
         torch.ops.aten._assert_scalar(fact, "a size or an index is out of range")
 
 
@@ -276,7 +277,7 @@ def mend_floor_divisions(nodes: list[fx.Node]) -> None:
     for node in nodes:
         if node.target is not operator.floordiv or node.meta.get(__name__):
             continue
-        a, b = (each.meta["val"] if isinstance(each, fx.Node) else each for each in node.args)
+        a, b = (_known_value(each) for each in node.args)
         with untraced(), node.graph.inserting_before(node):
             if statically_known_true(a >= 0) and statically_known_true(b >= 0):
                 continue
@@ -284,6 +285,10 @@ def mend_floor_divisions(nodes: list[fx.Node]) -> None:
             exact = node.graph.call_function(operator.sub, (node.args[0], rest))
             rest.meta, exact.meta = node.meta | {"val": a % b}, node.meta | {"val": a - a % b}
         node.args, node.meta[__name__] = (exact, node.args[1]), True
+
+
+def _known_value(argument: Any) -> Any:
+    return argument.meta["val"] if isinstance(argument, fx.Node) else argument
 
 
 def mend_onnx_opsets() -> None:

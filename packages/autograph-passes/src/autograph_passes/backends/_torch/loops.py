@@ -66,7 +66,7 @@ class _Carry:
             start = self.spec.shape[axis]
             # Sizes that follow from the iteration are known to equal each other.
             exact = growth.exact and iteration is not None
-            size = start + growth.step * iteration if exact else length.item()
+            size: Any = start + growth.step * iteration if exact else length.item()
             for fact in (size >= 0, size >= start, size <= self.capacity(axis)):
                 internals.assume(fact)
             tensor = tensor.narrow(axis, 0, size)
@@ -77,7 +77,7 @@ class LoopRecording(NodeRecording):
     def __init__(self, specs: Sequence[Spec], initial: Sequence[Any], trips: Any) -> None:
         # Never below 2, so that it says nothing of `trips` and leaves the iteration open.
         is_long = trips is None or statically_known_true(trips >= 2)
-        room = trips if is_long else torch.sym_max(trips, 2)
+        room = trips if is_long else torch.sym_max(trips, 2)  # type: ignore[no-untyped-call]
         super().__init__()
         self._initial, self._trips = initial, trips
         self._carries = [_Carry(spec, room) for spec in specs]

@@ -1,5 +1,6 @@
 """Traced numbers as indices and operands, where torch itself would ask for their values."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -9,11 +10,10 @@ from torch.overrides import TorchFunctionMode
 from autograph_passes.backends._torch import internals, values
 
 _INDEXING = (torch.Tensor.__getitem__, torch.Tensor.__setitem__)
-_ARITHMETIC = "add sub mul div truediv floordiv mod pow and or xor lshift rshift".split()
-_ELEMENTWISE = frozenset(
-    [prefix + name for name in _ARITHMETIC for prefix in ("", "r", "i")]
-    + "eq ne lt le gt ge where masked_fill fill maximum minimum remainder floor_divide".split()
-    + [f"{kind}_{name}" for kind in ("logical", "bitwise") for name in ("and", "or", "xor", "not")]
+_ELEMENTWISE = re.compile(
+    r"_*([ri]?(add|sub|mul|div|truediv|floordiv|mod|pow|and|or|xor|lshift|rshift)"
+    r"|eq|ne|lt|le|gt|ge|where|masked_fill|fill|maximum|minimum|remainder|floor_divide"
+    r"|(logical|bitwise)_(and|or|xor|not))_*"
 )
 
 
@@ -31,17 +31,16 @@ class TracedOperands(TorchFunctionMode):
                 return func(view, rest or ..., *(_storable(each, view) for each in value))
             args = tensor, index, *(_storable(each, tensor) for each in value)
         kwargs = kwargs or {}
-        if getattr(func, "__name__", "").strip("_") in _ELEMENTWISE and _is_method_or_function(
-            func
-        ):
+        if _is_elementwise(func):
             args = [_as_operand(each) for each in args]
             kwargs = {name: _as_operand(each) for name, each in kwargs.items()}
         return func(*args, **kwargs)
 
 
-def _is_method_or_function(func: Any) -> bool:
-    """Not an `aten` operator, whose overload has fixed the kinds of its arguments already."""
-    return not hasattr(func, "overloadpacket") and not hasattr(func, "overloads")
+def _is_elementwise(func: Any) -> bool:
+    # The overload of an `aten` operator has already fixed the kinds of its arguments.
+    is_aten = hasattr(func, "overloadpacket") or hasattr(func, "overloads")
+    return not is_aten and bool(_ELEMENTWISE.fullmatch(getattr(func, "__name__", "")))
 
 
 def _as_operand(value: Any) -> Any:
