@@ -27,7 +27,6 @@ EXTRAS = {
 TORCH_EXTRAS = {"autograph-passes": ["torch", "onnx"], "nmt-inputters": ["torch", "torchtext"]}
 PACKAGES = list(EXTRAS)
 FOLDERS = [f"packages/{package}" for package in PACKAGES]
-SUITES = [*PACKAGES, "integration"]
 
 
 def group(*names: str) -> list[str]:
@@ -94,9 +93,9 @@ def types(session: nox.Session) -> None:
 
 
 @nox.session
-@each("suite", SUITES)
+@each("suite", ["integration", *PACKAGES])
 def tests(session: nox.Session, suite: str) -> None:
-    """Test each package in an environment of its own, then all of them together."""
+    """Test the packages together, and each in an environment of its own."""
     if suite == "integration":
         install_everything(session, "integration")
         pytest(session, "tests-integration")
