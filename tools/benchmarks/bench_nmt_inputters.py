@@ -170,7 +170,7 @@ def write_corpus(sides: list[list[str]], pairs: int, folder: Path) -> None:
 
 def compare(sides: list[list[str]], pairs: int, folder: Path) -> list[list[str]]:
     write_corpus(sides, pairs, folder)
-    their_count, their_batches = measure(peer_count, folder), measure(peer_batch, folder)
+    their_count, their_batches = (measure(job, folder) for job in (peer_count, peer_batch))
     jobs = (count, batch_text, prepare, batch_ids)
     counted, from_text, prepared, from_ids = (measure(job, folder, OUR_RUNS) for job in jobs)
     if counted.result != their_count.result:
