@@ -10,6 +10,7 @@ from typing import Any
 from component_sdk._bundle import syntax
 from component_sdk._bundle.syntax import Definition, Function
 
+_BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 _JOINED: dict[str, tuple[list[str], str]] = {}
 _SCRIPT_TESTS = ("__name__ == '__main__'", "'__main__' == __name__")
 
@@ -108,12 +109,11 @@ class SourceFile:
         self._index(tree, self.module)
 
     def _index(self, node: ast.AST, scope: Scope) -> None:
-        for child in ast.iter_child_nodes(node):
+        for child in (child for block in _BLOCKS for child in getattr(node, block, ())):
             if isinstance(child, Definition):
                 start = syntax.first_line(child)
                 self.definitions.update(dict.fromkeys((start, child.lineno), (child, scope)))
-            if not isinstance(child, ast.expr):
-                self._index(child, Scope(child, scope) if isinstance(child, Function) else scope)
+            self._index(child, Scope(child, scope) if isinstance(child, Function) else scope)
 
     def text(self, node: ast.stmt, *, after_line: int = 0) -> tuple[str, int]:
         """A statement as code that stands alone, and the line that it then starts on.
