@@ -54,6 +54,13 @@ def test_a_malformed_inline_token(token):
         build_vocabs(Corpus(["a￨x", "", f"b￨y {token}"], src_inline=["pos"]))
 
 
+def test_a_file_with_every_cell_quoted_is_not_read_as_text_in_silence():
+    rows = ['"a b"\t"c"\r'] * 4
+    with pytest.raises(InputError, match=r"line 1: .*quoted=True"):
+        build_vocabs(Corpus(tsv=rows))
+    assert next(read_examples(Corpus(tsv=rows, quoted=True))).src == ["a", "b"]
+
+
 def test_a_spreadsheets_quotes_are_undone_on_request_and_never_guessed(tmp_path):
     with open(path := tmp_path / "sheet.txt", "w", encoding="utf-16", newline="") as file:
         csv.writer(file, "excel-tab").writerows([["a", "b"], ["c", 'say "hi"']])

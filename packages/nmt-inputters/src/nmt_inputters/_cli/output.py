@@ -1,6 +1,7 @@
 """What the commands print."""
 
 import json
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -24,11 +25,11 @@ _REASONS = {
 
 @contextmanager
 def line_progress(activity: str) -> Iterator[Callable[[int], None]]:
-    console = Console(stderr=True)
+    if not sys.stderr.isatty():
+        yield lambda lines: None
+        return
     columns = (activity, BarColumn(), TextColumn("{task.completed:,} lines"), TimeElapsedColumn())
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(activity, total=None)
         yield lambda lines: bar.advance(task, lines)
 

@@ -9,6 +9,11 @@ from .._errors import InputError
 from .._reading.text_file import line_ends
 
 _QUOTED = re.compile(rb'"((?:[^"]|"")*+)"')
+_TELLING_LINES = 4
+_AMBIGUOUS_QUOTES = (
+    "a cell is quoted as spreadsheets do it; give quoted=True to undo that, or quoted=False to "
+    "keep the quotes as text"
+)
 
 
 def split_cells(
@@ -23,6 +28,10 @@ def split_cells(
             rows[row] = _with_width(rows[row], width, name, int(lines[row]) + 1)
         text = b"\n".join(rows)
     cells = text.replace(b"\t", b"\n").split(b"\n")[:-1]
+    # One pair may be dialogue. A file that begins with several quoted lines was saved that way.
+    opening = cells[: _TELLING_LINES * width] if lines[0] == 0 else []
+    if quoted is None and sum(map(_is_quoted, opening)) == _TELLING_LINES * width:
+        raise InputError.at(name, 1, _AMBIGUOUS_QUOTES)
     if quoted is not False and (b'"' if quoted else b'""') in text:
         for place, cell in enumerate(cells):
             if cell.startswith(b'"'):
@@ -42,6 +51,10 @@ def _with_width(row: bytes, width: int, name: str, line: int) -> bytes:
     return b"\t".join(cells[:width])
 
 
+def _is_quoted(cell: bytes) -> bool:
+    return bool(_QUOTED.fullmatch(cell.rstrip()))
+
+
 def _unquoted(cell: bytes, quoted: bool | None, name: str, line: int) -> bytes:
     match = _QUOTED.fullmatch(cell.rstrip())
     if quoted and not match:
@@ -49,9 +62,5 @@ def _unquoted(cell: bytes, quoted: bool | None, name: str, line: int) -> bytes:
     if quoted and match:
         return match[1].replace(b'""', b'"')
     if match and b'""' in match[1]:
-        cause = (
-            "a cell is quoted as spreadsheets do it; give quoted=True to undo that, or "
-            "quoted=False to keep the quotes as text"
-        )
-        raise InputError.at(name, line, cause)
+        raise InputError.at(name, line, _AMBIGUOUS_QUOTES)
     return cell
