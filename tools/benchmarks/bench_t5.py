@@ -80,7 +80,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--beams", type=int, nargs="+", default=[1, 4])
-    arguments, _ = parser.parse_known_args()
+    arguments = parser.parse_args()
     lines = (EXAMPLE / "sentences.txt").read_text().splitlines()
     prompts = [f"translate English to German: {line}" for line in lines]
     rows = []

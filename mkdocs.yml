@@ -1,0 +1,65 @@
+site_name: Throughline
+theme:
+  name: material
+  font: false
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+exclude_docs: |
+  examples/translator/src/
+  __pycache__/
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+nav:
+  - index.md
+  - nmt-inputters:
+      - nmt-inputters/index.md
+      - nmt-inputters/corpora.md
+      - nmt-inputters/vocabularies.md
+      - nmt-inputters/batches.md
+      - nmt-inputters/mixing-and-transforms.md
+      - nmt-inputters/training.md
+      - nmt-inputters/command-line.md
+      - nmt-inputters/reference.md
+      - nmt-inputters/limits.md
+      - nmt-inputters/from-opennmt.md
+  - autograph-passes:
+      - autograph-passes/index.md
+      - autograph-passes/jax.md
+      - autograph-passes/torch.md
+      - autograph-passes/state.md
+      - autograph-passes/passes.md
+      - autograph-passes/reference.md
+      - autograph-passes/limits.md
+      - autograph-passes/from-autograph.md
+  - onnx-io:
+      - onnx-io/index.md
+      - onnx-io/reading.md
+      - onnx-io/writing.md
+      - onnx-io/test-data.md
+      - onnx-io/command.md
+      - onnx-io/reference.md
+      - onnx-io/limits.md
+      - onnx-io/from-onnx.md
+  - component-sdk:
+      - component-sdk/index.md
+      - component-sdk/components.md
+      - component-sdk/pipelines.md
+      - component-sdk/running.md
+      - component-sdk/cache.md
+      - component-sdk/command-line.md
+      - component-sdk/dask.md
+      - component-sdk/kubeflow.md
+      - component-sdk/images.md
+      - component-sdk/reference.md
+      - component-sdk/limits.md
+      - component-sdk/from-kfp.md
+  - Examples:
+      - examples/translator/README.md
+      - examples/pretrained/README.md
+  - benchmarks.md
+  - architecture.md
