@@ -10,7 +10,7 @@ from comparing import assert_equal
 from constructs import CASES, INPUTS
 from random_programs import PRELUDE, StageableProgram
 
-from autograph_passes import convert
+from autograph_passes import AutographWarning, convert
 
 ARRAYS = [(jnp.array(x), jnp.array(n)) for x, n in INPUTS]
 
@@ -99,6 +99,18 @@ def test_appends_become_scan_outputs():
         return jax.grad(lambda weight: function(weight, inputs).sum())
 
     assert_equal(jax.jit(loss(convert(recurrent)))(0.5), loss(recurrent)(0.5))
+
+
+def test_unrolling_a_long_loop_warns_with_the_cause():
+    def pick(x):
+        table = list(range(40))
+        for i in range(40):
+            if x < table[i]:
+                break
+        return i
+
+    with pytest.warns(AutographWarning, match=r"39 iterations .* cause on line \d+: TracerInteger"):
+        assert jax.jit(convert(pick))(7.5) == 8
 
 
 def test_a_list_that_the_loop_reads_is_not_collected():

@@ -1,5 +1,7 @@
 """What cannot be staged is an error that names the variable, the file and the line."""
 
+# ruff: noqa: RET503
+
 import contextlib
 import inspect
 import io
@@ -261,6 +263,7 @@ def carry_follows_a_written_tensor(x, n):
     return total
 
 
+@pytest.mark.filterwarnings("ignore:this loop cannot be staged as one loop")
 @pytest.mark.parametrize(("framework", "function", "pattern"), REFUSED)
 def test_refusal(framework, function, pattern):
     lines, first = inspect.getsourcelines(function)

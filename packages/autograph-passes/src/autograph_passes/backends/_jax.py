@@ -61,8 +61,7 @@ class JaxBackend(Backend):
     value_needed_errors = (jax.errors.JAXTypeError, jax.errors.JAXIndexError)
     collects = True
 
-    def is_tracing(self) -> bool:
-        return internals.is_tracing()
+    is_tracing = staticmethod(internals.is_tracing)
 
     def is_traced(self, value: object) -> bool:
         # Under `grad` alone a tracer knows its value, and Python can branch on it as usual.

@@ -39,7 +39,7 @@ def tracing_backend() -> Backend | None:
     # torch.compile reads the original's bytecode, and falls back to Python where it has to.
     if torch is not None and torch.compiler.is_dynamo_compiling():
         return None
-    for backend in _backends():
+    for backend in _backends() if _not_loaded else _loaded:
         if backend.is_tracing():
             return backend
     return None

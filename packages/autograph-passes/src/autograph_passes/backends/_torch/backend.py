@@ -11,7 +11,14 @@ from torch.nn.modules.module import register_module_buffer_registration_hook
 
 from autograph_passes._errors import StagingError
 from autograph_passes.backends._protocol import Backend, Body, Branch, Growth, Recording, Spec
-from autograph_passes.backends._torch import aliasing, branches, internals, loops, values
+from autograph_passes.backends._torch import (
+    aliasing,
+    arithmetic,
+    branches,
+    internals,
+    loops,
+    values,
+)
 from autograph_passes.backends._torch.operands import TracedOperands
 from autograph_passes.backends._torch.outlining import NodeRecording, leaked_value
 
@@ -21,8 +28,7 @@ class TorchBackend(Backend):
     value_needed_errors = (GuardOnDataDependentSymNode,)
     resizes = True
 
-    def is_tracing(self) -> bool:
-        return internals.is_tracing()
+    is_tracing = staticmethod(internals.is_tracing)
 
     def is_traced(self, value: object) -> bool:
         return issubclass(type(value), (torch.Tensor, *values.SYMBOLIC)) and internals.is_tracing()
@@ -107,13 +113,14 @@ class TorchBackend(Backend):
             return call()
         with TracedOperands(), _final_buffer_assignments():
             result = call()
-        nodes = list(internals.tracer().graph.nodes)
+        graph = internals.tracer().graph
+        nodes = list(graph.nodes)
         results = internals.nodes_of(internals.leaves(result))
         used = (used for node in nodes for used in node.all_input_nodes)
         if any(map(internals.is_erased, [*results, *used])):
             raise leaked_value()
         aliasing.check(nodes, results)
-        internals.mend_floor_divisions(nodes)
+        arithmetic.mend(graph)
         return result
 
 

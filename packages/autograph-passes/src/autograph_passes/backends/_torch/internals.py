@@ -8,7 +8,6 @@ import dataclasses
 import functools
 import importlib.util
 import itertools
-import operator
 import sys
 import warnings
 from collections.abc import Iterable
@@ -17,7 +16,6 @@ from typing import Any
 
 import torch
 from torch import fx
-from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from autograph_passes._errors import AutographWarning
 from autograph_passes.backends._private import private_hooks
@@ -29,21 +27,23 @@ hooks = functools.partial(private_hooks, "torch", " or ".join(TESTED_VERSIONS))
 
 with hooks():
     proxy_tensor: Any = importlib.import_module("torch.fx.experimental.proxy_tensor")
+    _function_modes = torch._C._len_torch_function_stack
+    _dispatch_modes = torch._C._len_torch_dispatch_stack
+    is_jit_tracing = torch._C._is_tracing
     from torch.utils import _pytree
 
 
 def is_tracing() -> bool:
-    return proxy_tensor.get_proxy_mode() is not None or is_jit_tracing()
+    # Every call of a converted function asks, and looking for the mode is the slow part.
+    if _function_modes() or _dispatch_modes():
+        return proxy_tensor.get_proxy_mode() is not None or is_jit_tracing()
+    return is_jit_tracing()
 
 
 def untraced() -> AbstractContextManager[Any]:
     """Reasoning about sizes under this adds no nodes, and works on those of another recording."""
     context: AbstractContextManager[Any] = proxy_tensor.disable_proxy_modes_tracing()
     return context
-
-
-def is_jit_tracing() -> bool:
-    return bool(torch._C._is_tracing())
 
 
 def tracer() -> Any:
@@ -143,8 +143,8 @@ class Capture:
 
     @hooks()
     def pause(self) -> None:
-        mend_floor_divisions(self._added())
-        self.nodes += self._added()
+        latest = reversed(self.tracer.graph.nodes)
+        self.nodes += list(itertools.takewhile(lambda node: node is not self._before, latest))[::-1]
         self._own_symbols = [dict(table) for table in self._symbol_tables]
         for table, outer in zip(self._symbol_tables, self._outer_symbols, strict=True):
             table.clear()
@@ -160,10 +160,6 @@ class Capture:
             vars(tensor).update(memos)
         self._outer_facts.restore()
         self._outer_tensors, self._outer_memos = [], []
-
-    def _added(self) -> list[fx.Node]:
-        latest = reversed(self.tracer.graph.nodes)
-        return list(itertools.takewhile(lambda node: node is not self._before, latest))[::-1]
 
     def _forget_known_values(self) -> list[tuple[torch.Tensor, dict[str, Any]]]:
         """A literal's value, or an earlier `.item()`, may not hold on another path or iteration."""
@@ -270,25 +266,6 @@ def assume(fact: Any) -> None:
 
 def assert_true(test: torch.Tensor, message: str) -> None:
     torch._assert_async(test, message)
-
-
-def mend_floor_divisions(nodes: list[fx.Node]) -> None:
-    """Make `a // b` exact first: on symbolic integers, ONNX export rounds it towards zero."""
-    for node in nodes:
-        if node.target is not operator.floordiv or node.meta.get(__name__):
-            continue
-        a, b = (_known_value(each) for each in node.args)
-        with untraced(), node.graph.inserting_before(node):
-            if statically_known_true(a >= 0) and statically_known_true(b >= 0):
-                continue
-            rest = node.graph.call_function(operator.mod, node.args)
-            exact = node.graph.call_function(operator.sub, (node.args[0], rest))
-            rest.meta, exact.meta = node.meta | {"val": a % b}, node.meta | {"val": a - a % b}
-        node.args, node.meta[__name__] = (exact, node.args[1]), True
-
-
-def _known_value(argument: Any) -> Any:
-    return argument.meta["val"] if isinstance(argument, fx.Node) else argument
 
 
 def mend_onnx_opsets() -> None:

@@ -1,0 +1,53 @@
+"""Rewrite the arithmetic on symbolic integers that later stages of export get wrong."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import fx
+from torch.fx.experimental.symbolic_shapes import statically_known_true
+
+from autograph_passes.backends._torch import internals
+
+
+def mend(graph: fx.Graph) -> None:
+    """Change `graph` and the subgraphs that it uses."""
+    for node in list(graph.nodes):
+        with internals.untraced(), graph.inserting_before(node):
+            if node.target is operator.floordiv:
+                _divide_exactly(node)
+            elif node.target is torch.sym_sum:
+                _add_in_pairs(node)
+        if node.op == "get_attr":
+            owner = graph.owning_module or internals.tracer().root
+            subgraph = operator.attrgetter(str(node.target))(owner)
+            if isinstance(subgraph, fx.GraphModule):
+                mend(subgraph.graph)
+                subgraph.recompile()
+
+
+def _divide_exactly(node: fx.Node) -> None:
+    """ONNX export rounds `a // b` towards zero, which does no harm to `(a - a % b) // b`."""
+    a, b = node.args
+    if not all(statically_known_true(_value(each) >= 0) for each in (a, b)):
+        node.args = _insert(node, operator.sub, a, _insert(node, operator.mod, a, b)), b
+
+
+def _add_in_pairs(node: fx.Node) -> None:
+    """`torch.export.save` cannot write `sym_sum`."""
+    terms: Any = node.args[0] if len(node.args) == 1 else node.args
+    total, *middle, last = terms
+    for term in middle:
+        total = _insert(node, operator.add, total, term)
+    node.target, node.args = operator.add, (total, last)
+
+
+def _insert(like: fx.Node, function: Callable[..., Any], *args: Any) -> fx.Node:
+    node = like.graph.call_function(function, args)
+    node.meta = like.meta | {"val": function(*map(_value, args))}
+    return node
+
+
+def _value(argument: Any) -> Any:
+    return argument.meta["val"] if isinstance(argument, fx.Node) else argument
