@@ -141,7 +141,7 @@ def test_long_range_is_one_loop_without_an_if():
 @pytest.mark.parametrize(
     ("grow", "traced_bound"),
     [
-        (False, True),
+        pytest.param(False, True, marks=pytest.mark.slow),
         pytest.param(False, False, marks=pytest.mark.slow),
         pytest.param(True, True, marks=pytest.mark.slow),
         (True, False),

@@ -137,11 +137,15 @@ class _Output:
             with internals.untraced():
                 nonempty = all(statically_known_true(each >= 1) for each in self._sizes[axis])
             internals.assume(size >= int(nonempty))
-            _alternatives.setdefault(internals.tracer(), {})[internals.expression_of(size)] = [
+        tensor = tensor.view(shape) if self._is_flat else tensor
+        # Only now, since the view may have given a size another symbol.
+        known = _alternatives.setdefault(internals.tracer(), {})
+        for axis in self._open_axes:
+            known[internals.expression_of(tensor.shape[axis])] = [
                 (internals.expression_of(each), not branch.leaves_loop)
                 for each, branch in zip(self._sizes[axis], branches, strict=True)
             ]
-        return tensor.view(shape) if self._is_flat else tensor
+        return tensor
 
 
 def _packing(function: Callable[..., Any], outputs: Sequence[_Output]) -> Callable[..., Any]:
