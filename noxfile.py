@@ -169,9 +169,10 @@ def lowest(session: nox.Session, package: str) -> None:
 
 @nox.session(default=False)
 def newest_torch(session: nox.Session) -> None:
-    """Test autograph-passes on the newest torch."""
-    session.install("--upgrade", "torch", *editable("autograph-passes"), *group("autograph-passes"))
-    pytest(session, "autograph-passes")
+    """Test autograph-passes' torch back end on the newest torch."""
+    needs = [*editable("autograph-passes"), *group("autograph-passes")]
+    session.install("--no-compile", "--upgrade", "torch", *needs)
+    pytest(session, "autograph-passes", "-k", "torch or refusals")
 
 
 @nox.session(default=False)

@@ -15,7 +15,7 @@ from translator.text import Codec
 def export(weights: Path, codec: Codec, model_file: Path, test_data: Path) -> None:
     search, vocab = load_search(weights, codec), codec.vocabs["src"]
     example = torch.arange(3 * 7).reshape(3, 7) % (len(vocab) - 4) + 4
-    example[1, 4:] = vocab.pad_id
+    example[1, 4:] = search.model.pad_id
     # The exporter warns about torchvision's absence and its own internals; no user can act on it.
     warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
@@ -28,6 +28,7 @@ def export(weights: Path, codec: Codec, model_file: Path, test_data: Path) -> No
         dynamo=True,
         verbose=False,
     )
+    assert program is not None
     with onnx_io.load(program.model_proto.SerializeToString()) as model, torch.no_grad():
         model.metadata.update(codec.to_metadata())
         onnx_io.save(model, model_file)

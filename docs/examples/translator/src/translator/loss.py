@@ -15,7 +15,9 @@ def backpropagate(states: Tensor, embedding: Tensor, targets: Tensor, smoothing:
     rows = ROWS_AT_ONCE if states.device.type == "cpu" else len(states)
     state_grads, embedding_grad, likelihoods = [], torch.zeros_like(embedding), []
     with torch.no_grad():
-        for state, target in zip(states.split(rows), targets.split(rows), strict=True):
+        for state, target in zip(
+            torch.split(states, rows), torch.split(targets, rows), strict=True
+        ):
             error = (state @ embedding.T).softmax(1)
             at_target = (torch.arange(len(target), device=target.device), target)
             likelihoods.append(error[at_target])

@@ -1,5 +1,7 @@
 """A small pre-norm Transformer whose one embedding serves source, target and output."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -20,7 +22,7 @@ class Attention(nn.Module):
         nn.init.zeros_(self.output.weight)
 
     def split_heads(self, x: Tensor) -> Tensor:
-        return x.unflatten(2, self.head_shape).transpose(1, 2)
+        return torch.unflatten(x, 2, self.head_shape).transpose(1, 2)
 
     def remember(self, x: Tensor) -> Memory:
         return self.split_heads(self.key(x)), self.split_heads(self.value(x))
@@ -30,7 +32,8 @@ class Attention(nn.Module):
     ) -> Tensor:
         query = self.split_heads(self.query(x))
         mixed = F.scaled_dot_product_attention(query, *memory, attn_mask=mask, is_causal=causal)
-        return self.output(mixed.transpose(1, 2).flatten(2))
+        x = self.output(mixed.transpose(1, 2).flatten(2))
+        return x
 
 
 class FeedForward(nn.Sequential):
@@ -56,7 +59,7 @@ class EncoderLayer(nn.Module):
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         normed = self.norm(x)
         x = x + self.attention(normed, self.attention.remember(normed), mask)
-        return x + self.feed_forward(x)
+        return torch.add(x, self.feed_forward(x))
 
 
 class DecoderLayer(nn.Module):
@@ -80,8 +83,9 @@ class DecoderLayer(nn.Module):
 
 
 class Transformer(nn.Module):
-    def __init__(self, recipe: Recipe, vocab_size: int, pad_id: int) -> None:
+    def __init__(self, recipe: Recipe, vocab_size: int, pad_id: int | None) -> None:
         super().__init__()
+        assert pad_id is not None
         self.pad_id = pad_id
         self.embedding = nn.Embedding(vocab_size, recipe.width)
         nn.init.normal_(self.embedding.weight, std=recipe.width**-0.5)
@@ -96,7 +100,8 @@ class Transformer(nn.Module):
         positions = torch.arange(ids.shape[1], device=ids.device) + start
         angles = positions[:, None] * self.frequencies
         scaled = self.embedding(ids) * self.embedding.embedding_dim**0.5
-        return self.dropout(scaled + torch.cat([angles.sin(), angles.cos()], 1))
+        x: Tensor = self.dropout(scaled + torch.cat([angles.sin(), angles.cos()], 1))
+        return x
 
     def encode(self, src: Tensor) -> tuple[list[Memory], Tensor]:
         """What each decoder layer sees of the source, and the mask of its real tokens."""
@@ -105,7 +110,8 @@ class Transformer(nn.Module):
         for layer in self.encoder:
             x = layer(x, mask)
         x = self.encoder_norm(x)
-        return [layer.source_attention.remember(x) for layer in self.decoder], mask
+        layers = cast(list[DecoderLayer], self.decoder)
+        return [layer.source_attention.remember(x) for layer in layers], mask
 
     def forward(self, src: Tensor, tgt: Tensor) -> Tensor:
         """The state at each target position; the embedding turns it into logits."""
@@ -113,7 +119,8 @@ class Transformer(nn.Module):
         x = self.embed(tgt)
         for layer, source in zip(self.decoder, sources, strict=True):
             x, _ = layer(x, source, mask)
-        return self.decoder_norm(x)
+        x = self.decoder_norm(x)
+        return x
 
     def step(
         self, last: Tensor, position: int, sources: list[Memory], mask: Tensor, caches: list[Memory]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
+import onnxruntime  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 
 import onnx_io
@@ -42,7 +42,7 @@ def translate(lines: Sequence[str], codec: Codec, search: Callable[[Ids], Ids]) 
         for number, tokens in enumerate(map(codec.tokens, lines))
         for start in range(0, len(tokens), MOST_TOKENS)
     ]
-    results = {}
+    results: dict[int, str] = {}
     sources = [source for _, source in parts]
     # Shuffling puts lines of like length together, and `indices` says where each belongs.
     loader = Loader(sources, codec.vocabs, source_only=True, shuffle=True, max_tokens=BATCH_TOKENS)

@@ -18,6 +18,7 @@ class BeamSearch(nn.Module):
     def __init__(self, model: Transformer, vocab: Vocab, length_exponent: float) -> None:
         super().__init__()
         self.model, self.length_exponent = model, length_exponent
+        assert vocab.bos_id is not None
         self.bos_id, self.eos_id = vocab.bos_id, vocab.eos_id
         ids = torch.arange(len(vocab))
         markers = torch.tensor([vocab.unk_id, vocab.pad_id, vocab.bos_id])

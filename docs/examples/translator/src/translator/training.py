@@ -3,6 +3,7 @@
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import torch
 from rich.console import Console
@@ -29,6 +30,7 @@ class Trainer:
         self.model = Transformer(self.recipe, len(vocab), vocab.pad_id).to(self.device)
         self.optimizers = make_optimizers(self.model, self.recipe)
         self.loader, self.steps, self.step = loader, steps, 0
+        self.saved_parts: list[Any] = [self.model, loader, *self.optimizers]
 
     def learn_from(self, src: torch.Tensor, tgt: torch.Tensor) -> float:
         real = tgt[:, 1:] != self.model.pad_id
@@ -45,14 +47,14 @@ class Trainer:
         return loss.item()
 
     def save(self, checkpoint: Path) -> None:
-        states = [part.state_dict() for part in (self.model, self.loader, *self.optimizers)]
+        states = [part.state_dict() for part in self.saved_parts]
         with replacing(checkpoint) as temporary:
             torch.save((self.step, torch.get_rng_state(), states), temporary)
 
     def restore(self, checkpoint: Path) -> None:
         self.step, random_state, states = torch.load(checkpoint, map_location="cpu")
         torch.set_rng_state(random_state)
-        for part, state in zip((self.model, self.loader, *self.optimizers), states, strict=True):
+        for part, state in zip(self.saved_parts, states, strict=True):
             part.load_state_dict(state)
 
     def run(self, checkpoint: Path) -> None:
@@ -65,6 +67,7 @@ class Trainer:
         with Progress(*columns, console=console, disable=not sys.stderr.isatty()) as bar:
             task = bar.add_task("Training", total=self.steps, completed=self.step)
             for batch in DeviceIterator(self.loader, self.device):
+                assert batch.tgt is not None
                 loss = self.learn_from(batch.src, batch.tgt)
                 bar.update(task, advance=1, description=f"Training, loss {loss:.2f}")
                 if self.step == self.steps:
