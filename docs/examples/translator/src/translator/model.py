@@ -32,8 +32,8 @@ class Attention(nn.Module):
     ) -> Tensor:
         query = self.split_heads(self.query(x))
         mixed = F.scaled_dot_product_attention(query, *memory, attn_mask=mask, is_causal=causal)
-        x = self.output(mixed.transpose(1, 2).flatten(2))
-        return x
+        output: Tensor = self.output(mixed.transpose(1, 2).flatten(2))
+        return output
 
 
 class FeedForward(nn.Sequential):
@@ -119,8 +119,8 @@ class Transformer(nn.Module):
         x = self.embed(tgt)
         for layer, source in zip(self.decoder, sources, strict=True):
             x, _ = layer(x, source, mask)
-        x = self.decoder_norm(x)
-        return x
+        states: Tensor = self.decoder_norm(x)
+        return states
 
     def step(
         self, last: Tensor, position: int, sources: list[Memory], mask: Tensor, caches: list[Memory]
