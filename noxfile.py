@@ -120,8 +120,8 @@ def demo(session: nox.Session) -> None:
     parser.add_argument("--out", default="build/demo")
     parser.add_argument("--src")
     chosen, _ = parser.parse_known_args(session.posargs)
-    session.run("translator", "train", "--out", chosen.out, *session.posargs)
-    if chosen.src or "--help" in session.posargs:
+    trained = session.run("translator", "train", "--out", chosen.out, *session.posargs)
+    if not trained or chosen.src or "--help" in session.posargs:
         return
     words = ["throughline", "tensor", "quantization", "blorpify", "wug's"]
     spoken = subprocess.check_output(
