@@ -142,7 +142,7 @@ def test_on_dask_with_compressed_files_and_no_validation_set(tmp_path):
 
 
 def test_with_no_text_it_learns_to_pronounce(tmp_path):
-    report = train("--out", tmp_path, "--steps", 60)
+    report = train("--out", tmp_path, "--steps", 250)
     assert report["word_error"] < 0.95
     assert report["agreement"] >= 0.995
     lower, upper = translate(tmp_path / "model.onnx", b"banana\nBANANA\n")

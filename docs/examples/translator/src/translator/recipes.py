@@ -7,6 +7,8 @@ from dataclasses import dataclass
 class Recipe:
     steps: int
     batch_tokens: int
+    # Pairs sorted together. With many short ones, a batch would hold a single target length.
+    window: int
     width: int
     hidden: int
     heads: int
@@ -23,8 +25,9 @@ class Recipe:
 
 RECIPES = {
     "letters": Recipe(
-        steps=1600,
+        steps=2000,
         batch_tokens=1024,
+        window=2048,
         width=96,
         hidden=256,
         heads=4,
@@ -41,6 +44,7 @@ RECIPES = {
     "subwords": Recipe(
         steps=3600,
         batch_tokens=2048,
+        window=32768,
         width=128,
         hidden=384,
         heads=4,

@@ -84,6 +84,7 @@ def train(corpus: Corpus, codec: Codec, steps: int, checkpoint: Path, weights: P
             prepare(corpus, codec.vocabs, folder, transforms=[codec.tokenizer]),
             codec.vocabs,
             max_tokens=RECIPES[codec.unit].batch_tokens,
+            window=RECIPES[codec.unit].window,
             src_max_length=MOST_TOKENS,
             tgt_max_length=MOST_TOKENS,
             epochs=None,
