@@ -16,6 +16,7 @@ TEXT = ["--src", "train.en", "--tgt", "train.de"]
 def run(tmp_path, corpus, monkeypatch, capsys):
     """Gives the status, stdout and stderr of the command, run beside the corpus."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["nmt-inputters", *map(str, arguments)])
@@ -80,6 +81,11 @@ def test_convert(run):
     assert load_vocabs("v.json") == load_vocabs(old)
 
 
+def test_a_path_that_stdout_cannot_spell(run):
+    sys.stdout.reconfigure(encoding="ascii")
+    assert run("vocab", *TEXT, "-o", "é.json")[1].startswith("Wrote \\xe9.json")
+
+
 def test_stats(run, tmp_path, vocabs):
     src, tgt = (
         ["a new", "", "a " * 9, "a a a", "a " * 5, "a"],
@@ -131,6 +137,7 @@ def test_stats_when_nothing_is_kept(run, tmp_path, vocabs):
         (["vocab", *TEXT, "--src-feature", "pos", "-o", "v.json"], 2, "NAME=FILE"),
         (["convert", "train.en", "v.json"], 1, "train.en, line"),
         (["convert", "train.en", "./train.en"], 2, "is being read"),
+        (["convert", "~/train.en", "train.en"], 2, "is being read"),
         (["stats"], 2, "name a corpus"),
         (["stats", "--prepared", "."], 1, "not a prepared corpus"),
         (["prepare", *TEXT], 2, "Missing option"),

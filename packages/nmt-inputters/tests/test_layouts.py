@@ -54,6 +54,20 @@ def test_a_malformed_inline_token(token):
         build_vocabs(Corpus(["a￨x", "", f"b￨y {token}"], src_inline=["pos"]))
 
 
+@pytest.mark.parametrize(
+    ("first", "warnings"),
+    [
+        ("Source\tTarget\r", 1),
+        ("de\ten", 1),
+        ("source text\tziel", 1),
+        ("source\tdie alte quelle", 0),
+    ],
+)
+def test_a_header_row_is_read_as_a_pair_with_a_warning(first, warnings, caplog):
+    assert len(list(read_examples(Corpus(tsv=[first, "source\ttarget"])))) == 2
+    assert caplog.text.count("<tsv>, line 1: this looks like a header row") == warnings
+
+
 def test_a_file_with_every_cell_quoted_is_not_read_as_text_in_silence():
     rows = ['"a b"\t"c"\r'] * 4
     with pytest.raises(InputError, match=r"line 1: .*quoted=True"):

@@ -61,6 +61,11 @@ def test_one_corpus_is_not_repeated_by_its_weight():
     assert indices(Loader([corpus], build_vocabs(corpus), shuffle=False)) == list(range(5))
 
 
+def test_corpora_can_come_in_any_iterable():
+    corpora = {"a": numbered("a", 1), "b": numbered("b", 1)}.values()
+    assert rows(Loader(corpora, build_vocabs(corpora), shuffle=False)) == [(0, 0), (1, 0)]
+
+
 def test_corpora_that_cannot_be_mixed(vocabs):
     with pytest.raises(OptionError, match="the same parts"):
         Loader([numbered("a", 1), Corpus(["a"], ["b"], align=["0-0"])], vocabs)

@@ -151,6 +151,7 @@ def tarred(data):
     return archive.getvalue()
 
 
+LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:0123\nsize 1801\n"
 FAULTS = {
     "longer": (
         "tgt",
@@ -172,6 +173,9 @@ FAULTS = {
     "cut utf-16": ("src", lambda d: d.decode().encode("utf-16")[:-1], ["src"], 300, "UTF-16"),
     "bare utf-16": ("pos", lambda d: d.decode().encode("utf-16-le"), ["pos"], 1, "byte order mark"),
     "cr endings": ("src", lambda data: data.replace(b"\n", b"\r"), ["src"], 1, "CR alone"),
+    "appended utf-16": ("src", lambda d: d + "a\r\n".encode("utf-16-le"), ["src"], 301, "UTF-16"),
+    "git lfs": ("src", lambda data: LFS_POINTER, ["src"], 1, "Git LFS"),
+    "rich text": ("tgt", lambda data: b"{\\rtf1\\ansi " + data, ["tgt"], 1, "RTF"),
     "tar": ("src", tarred, ["src"], 1, "tar archive"),
     "features": ("pos", on_line(200, b"F0 " * 13), ["pos", "src"], 200, "13 values .* 'pos'"),
     "no features": ("pos", on_line(3, b""), ["pos", "src"], 3, "0 values"),
@@ -215,6 +219,24 @@ def test_a_damaged_archive_is_refused(compression, tmp_path):
         build_vocabs(Corpus(write(tmp_path / "text", bytes(data))))
 
 
+@pytest.mark.parametrize("compression", COMPRESSORS)
+def test_nothing_after_an_archives_first_stream_is_lost_in_silence(compression, tmp_path):
+    first, second = (COMPRESSORS[compression](text) for text in (b"a\n", b"b\n"))
+    for rest in (b"?" + second[1:], b"plain text, appended later\n", second[:-1]):
+        with pytest.raises(InputError, match=r"archive is (damaged|cut short)"):
+            list(read_lines(write(tmp_path / "text", first + rest)))
+    if compression != "zstd":
+        padded = first + bytes(8) + second + bytes(4)
+        assert list(read_lines(write(tmp_path / "text", padded))) == ["a", "b"]
+
+
+@pytest.mark.parametrize("compression", ["bz2", "xz"])
+def test_streams_that_are_larger_than_a_chunk(compression):
+    lines = [f"{n % 1000} " * 9 for n in range(9000)]
+    stream = COMPRESSORS[compression](as_text(lines).encode())
+    assert list(read_lines(io.BytesIO(stream * 2))) == lines * 2
+
+
 def test_a_fault_far_into_a_file_has_its_own_line(tmp_path):
     data = on_line(25_000, b"\xff")(as_text(sentences(30_000, 1)).encode())
     for saved in (data, gzip.compress(data, 1)):
@@ -222,9 +244,12 @@ def test_a_fault_far_into_a_file_has_its_own_line(tmp_path):
             build_vocabs(Corpus(write(tmp_path / "text", saved)))
 
 
-def test_an_endless_line_is_refused_at_the_limit(tmp_path):
-    path = write(tmp_path / "text", gzip.compress(b"a\n" + b"b " * (9 << 20), 1))
-    with pytest.raises(InputError, match=r"line 2: .* 16 MiB"):
+@pytest.mark.parametrize(
+    ("start", "word", "message"), [(b"a\n", b"b ", "line 2: .* 16 MiB"), (b"", b"b\r", "CR alone")]
+)
+def test_an_endless_line_is_refused_at_the_limit(start, word, message, tmp_path):
+    path = write(tmp_path / "text", gzip.compress(start + word * (9 << 20), 1))
+    with pytest.raises(InputError, match=message):
         build_vocabs(Corpus(path))
 
 

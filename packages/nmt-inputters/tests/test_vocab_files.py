@@ -18,6 +18,7 @@ FOUR = ["<unk>", "<blank>", "<s>", "</s>"]
 SAVED_AS = {
     "plain": str.encode,
     "windows": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig") + b"\r\n",
+    "converted twice": lambda text: text.replace("\n", "\r\r\n").encode(),
     "utf-16": lambda text: text.rstrip("\n").encode("utf-16"),
     "gzip": lambda text: gzip.compress(text.encode()),
 }
@@ -50,6 +51,24 @@ def test_our_own_json_as_an_editor_saves_it(saved_as, tmp_path, vocabs):
     assert load_vocabs(write(tmp_path / "vocabs.json", SAVED_AS[saved_as](text))) == vocabs
 
 
+@pytest.mark.parametrize("saved_as", SAVED_AS)
+@pytest.mark.parametrize("indent", [None, 0])
+def test_a_json_list_keeps_its_ids_and_is_no_text_vocabulary(indent, saved_as, tmp_path):
+    tokens = ['"', "<pad>", "format", "<unk>"]
+    text = json.dumps(tokens, indent=indent, separators=",:")
+    path = write(tmp_path / "vocab", SAVED_AS[saved_as](text))
+    assert load_vocabs(path)["vocab"].tokens == tokens
+    with pytest.raises(InputError, match="load_vocabs"):
+        build_vocabs(src_vocab=path, share=True)
+
+
+def test_lists_that_only_resemble_a_mistake():
+    for lines in (['""""', '"', "a"], ['"a"', "1,5", "2,5", "3,5", "b", "c"]):
+        assert build_vocabs(src_vocab=lines, share=True)["src"].tokens == FOUR + lines
+    rising = build_vocabs(src_vocab=["a\t1", "b\t2", "c\t3"], share=True)
+    assert rising["src"].tokens == [*FOUR, "c", "b", "a"]
+
+
 def test_the_format_and_the_whitespace_can_be_stated(tmp_path):
     path = write(tmp_path / "vocab", ["b 2", "a 9"])
     assert load_vocabs(path).whitespace == "unicode"
@@ -70,7 +89,8 @@ def test_a_real_sentencepiece_vocabulary(kind, tmp_path):
         sentence_iterator=iter(["a cat and a dog", "the dog ran 10 miles"] * 20),
         model_prefix=tmp_path / "m",
         model_type=kind,
-        vocab_size=22,
+        vocab_size=24,
+        user_defined_symbols=["\n", "\n\n"],
         minloglevel=2,
     )
     model = library.SentencePieceProcessor(str(tmp_path / "m.model"))
@@ -79,8 +99,8 @@ def test_a_real_sentencepiece_vocabulary(kind, tmp_path):
         "the cat ran 10"
     )
     built = build_vocabs(src_vocab=tmp_path / "m.vocab", share=True)["src"]
-    assert built.tokens == FOUR + [model.IdToPiece(i) for i in range(3, 22)]
-    with pytest.raises(InputError, match=r"m\.model"):
+    assert built.tokens == FOUR + [model.IdToPiece(i) for i in range(3, 24)]
+    with pytest.raises(InputError, match=r"m\.model: this is a SentencePiece model"):
         load_vocabs(tmp_path / "m.model")
 
 
@@ -93,6 +113,15 @@ def test_a_real_sentencepiece_vocabulary(kind, tmp_path):
         (["a\t3", "b\t2.5"], "line 2: a count must be a whole number"),
         (["a", "some running text"], "line 2: .* neither one token"),
         (["a,3", "b,2", "c,1"], "comma or semicolon"),
+        (["token;score", "a;0", "b;-2,5", "c;-3.5"], "line 2: .*comma or semicolon"),
+        (["a\rb\rc"], "CR alone"),
+        (["a\t9", '""""\t3'], "line 2: the tokens are quoted"),
+        (['"a"', '"b"', '"c"'], "line 1: the tokens are quoted"),
+        (["<unk>\t0", "a\t1", "b\t2"], "ids and not counts"),
+        (["<blank> 1", "<unk> 2", "a 3"], "ids and not counts"),
+        (["</s>: 0", "<unk>: 1", "a: 2"], "ids and not counts"),
+        (["\t3", "\t2"], "line 1: .*no tokens"),
+        (["a\t0", "\t-1", "b\t-2"], "line 2: a score has no piece"),
     ],
 )
 def test_a_bad_text_vocabulary(lines, message, tmp_path):

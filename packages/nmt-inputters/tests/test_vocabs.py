@@ -121,6 +121,7 @@ def test_vocabularies_come_back_from_a_file_a_string_and_a_pickle(tmp_path):
     for copy in (
         load_vocabs(path),
         Vocabs.from_json(vocabs.to_json()),
+        Vocabs.from_json("\ufeff" + vocabs.to_json()),
         pickle.loads(pickle.dumps(vocabs)),
     ):
         assert copy == vocabs
@@ -134,6 +135,11 @@ def test_saving_never_replaces_a_special_file(tmp_path, vocabs):
     with pytest.raises(InputError, match="cannot be written"):
         vocabs.save(tmp_path / "pipe")
     assert (tmp_path / "pipe").is_fifo()
+
+
+def test_json_in_a_windows_code_page_names_the_line(tmp_path):
+    with pytest.raises(InputError, match="line 2: byte 0xfc is not valid UTF-8"):
+        load_vocabs(write(tmp_path / "vocab.json", '{"src":\n["für"]}'.encode("cp1252")))
 
 
 def test_a_failed_save_keeps_the_old_file(tmp_path, vocabs, monkeypatch):

@@ -1,5 +1,6 @@
 """The command `nmt-inputters`."""
 
+import io
 import sys
 
 from .._errors import InputtersError, OptionError
@@ -7,6 +8,8 @@ from .commands import app
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a path that it cannot spell
     try:
         app(prog_name="nmt-inputters")
     except InputtersError as error:

@@ -88,8 +88,9 @@ def takes_corpus(*, required: bool) -> Callable[[Callable[..., None]], Callable[
 
 
 def refuse_overwriting(out: Path, inputs: Iterable[str | Path | None]) -> None:
-    for path in filter(None, inputs):
-        if os.path.exists(path) and os.path.exists(out) and out.samefile(path):
+    target = os.path.expanduser(out)
+    for path in map(os.path.expanduser, filter(None, inputs)):
+        if os.path.exists(path) and os.path.exists(target) and os.path.samefile(path, target):
             raise OptionError(f"{out} is being read; name another file to write")
 
 

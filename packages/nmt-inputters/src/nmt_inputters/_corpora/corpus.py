@@ -17,7 +17,7 @@ from .._transforms.example import Transform
 from .columns import ALIGN, SIDES, TextBlock, feature_column, side_of, vocab_name, wanted_columns
 from .inline_features import split_inline
 from .source import AnyCorpus, Source
-from .tsv import split_cells
+from .tsv import split_cells, warn_of_header
 
 
 class _Part(NamedTuple):
@@ -111,7 +111,10 @@ class _TextSource:
         self._whitespace, self._source_only = whitespace, source_only
 
     def blocks(self) -> Iterator[TextBlock]:
-        return map(self._split, read_blocks(self._files, keep_blank_end=self._source_only))
+        for block in read_blocks(self._files, keep_blank_end=self._source_only):
+            if self._parts[0].is_tsv and block.lines[0] == 0:
+                warn_of_header(block.texts[0], self.name)
+            yield self._split(block)
 
     def survey(self, shortest_run: int) -> Survey:
         self._index = LineIndex(self._files, self._source_only, shortest_run)

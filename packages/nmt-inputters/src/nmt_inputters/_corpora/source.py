@@ -42,13 +42,13 @@ def open_corpora(
     corpora: AnyCorpus | Iterable[AnyCorpus], whitespace: Whitespace, source_only: bool = False
 ) -> list[tuple[AnyCorpus, Source]]:
     one_of("whitespace", whitespace, WHITESPACE_RULES)
-    listed = list(corpora) if isinstance(corpora, list | tuple | Iterator) else [corpora]
+    listed = list(corpora) if isinstance(corpora, Iterable) else [corpora]
     if not listed or not all(isinstance(corpus, AnyCorpus) for corpus in listed):
         raise OptionError(
             "expected a corpus, such as Corpus(src='train.en', tgt='train.de'), or a list of "
             f"corpora, not {corpora!r:.60}"
         )
-    opened = [(c, c._open(whitespace, source_only)) for c in listed if isinstance(c, AnyCorpus)]
+    opened = [(corpus, corpus._open(whitespace, source_only)) for corpus in listed]
     keep_heap()
     first = opened[0][1]
     for _, source in opened:

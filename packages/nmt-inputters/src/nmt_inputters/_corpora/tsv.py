@@ -1,5 +1,6 @@
 """Tab-separated parallel files."""
 
+import logging
 import re
 
 import numpy as np
@@ -10,10 +11,22 @@ from .._reading.text_file import line_ends
 
 _QUOTED = re.compile(rb'"((?:[^"]|"")*+)"')
 _TELLING_LINES = 4
+_COLUMN_NAME = re.compile(rb'"?(src|source|tgt|trg|target|en|english)([ _-]\w+)?"?', re.IGNORECASE)
+_MAX_COLUMN_NAME_WORDS = 2
 _AMBIGUOUS_QUOTES = (
     "a cell is quoted as spreadsheets do it; give quoted=True to undo that, or quoted=False to "
     "keep the quotes as text"
 )
+
+_log = logging.getLogger("nmt_inputters")
+
+
+def warn_of_header(text: bytes, name: str) -> None:
+    """Only a warning, since the first line could be a real pair."""
+    cells = [cell.strip() for cell in text.partition(b"\n")[0].split(b"\t")]
+    is_short = all(len(cell.split()) <= _MAX_COLUMN_NAME_WORDS for cell in cells)
+    if is_short and any(map(_COLUMN_NAME.fullmatch, cells)):
+        _log.warning("%s, line 1: this looks like a header row, and is read as a pair", name)
 
 
 def split_cells(

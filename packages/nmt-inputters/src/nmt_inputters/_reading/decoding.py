@@ -1,6 +1,8 @@
 """Undoing compression and encodings, which are known by a file's first bytes, not by its name."""
 
 import codecs
+import gzip
+import importlib
 import io
 import itertools
 from collections.abc import Callable, Iterable, Iterator
@@ -97,6 +99,10 @@ def _refuse_other_formats(head: bytes) -> None:
     """These can pass for UTF-8, and would be read as nonsense."""
     if head.startswith(b"PK\x03\x04") or head[257:263] in (b"ustar\0", b"ustar "):
         raise Damaged("this is a zip or tar archive, or a workbook; take the text out of it first")
+    if head.startswith(b"version https://git-lfs.github.com/spec/"):
+        raise Damaged("this is a Git LFS pointer, not the text; fetch that with `git lfs pull`")
+    if head.startswith(b"{\\rtf1"):
+        raise Damaged("this is rich text (RTF); save it as plain text")
     even, odd = head[:512:2].count(0), head[1:512:2].count(0)
     if b"\0" * 8 not in head[:512] and max(even, odd) > max(3, len(head[:512]) // 4):
         raise Damaged("this looks like UTF-16 without a byte order mark; save it as UTF-8")
@@ -131,10 +137,26 @@ class _ChunkStream(io.RawIOBase):
         return size
 
 
-def _through(module: str, chunks: Iterator[bytes]) -> Iterator[bytes]:
-    # Imported on use, because Python can be built without bz2 and lzma.
-    with __import__(module).open(io.BufferedReader(_ChunkStream(chunks))) as stream:
+def _through_gzip(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    with gzip.open(io.BufferedReader(_ChunkStream(chunks))) as stream:
         yield from chunks_of(stream)
+
+
+def _through_streams(module: str, name: str, chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Stream by stream, since bz2's and lzma's files take a damaged later one for the end."""
+    # Imported on use, because Python can be built without them.
+    new_stream = getattr(importlib.import_module(module), name)
+    stream = new_stream()
+    for data in chunks:
+        while data or not (stream.eof or stream.needs_input):
+            if stream.eof:
+                if not (data := data.lstrip(b"\0")):  # padding
+                    break
+                stream = new_stream()
+            yield stream.decompress(data, CHUNK_BYTES)
+            data = stream.unused_data
+    if not stream.eof:
+        raise EOFError
 
 
 def _through_zstd(chunks: Iterator[bytes]) -> Iterator[bytes]:
@@ -153,8 +175,8 @@ def _through_zstd(chunks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 _DECOMPRESSORS: dict[str, Callable[[Iterator[bytes]], Iterator[bytes]]] = {
-    "gzip": partial(_through, "gzip"),
-    "bz2": partial(_through, "bz2"),
-    "xz": partial(_through, "lzma"),
+    "gzip": _through_gzip,
+    "bz2": partial(_through_streams, "bz2", "BZ2Decompressor"),
+    "xz": partial(_through_streams, "lzma", "LZMADecompressor"),
     "zstd": _through_zstd,
 }

@@ -15,6 +15,7 @@ from .decoding import Damaged, as_utf8, chunks_of, decompressed
 
 MAX_LINE_BYTES = 16 << 20
 LF = ord("\n")
+CR_ENDINGS = "the lines end in CR alone; save the file with LF or CRLF line endings"
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Text: TypeAlias = PathLike | Iterable[str]
@@ -81,14 +82,22 @@ def read_pieces(stream: IO[bytes], name: str) -> Iterator[bytes]:
         for piece in _whole_lines(as_utf8(decompressed(chunks_of(stream), name))):
             if not piece.isascii():
                 piece.decode()
+            # Windows PowerShell's >> appends UTF-16, without a mark, to a file of any encoding.
+            if b"\0" in piece and (place := piece.find(b"\r\0\n")) >= 0:
+                lines_read += piece.count(LF, 0, place)
+                raise Damaged("the text turns into UTF-16 here; save the whole file as UTF-8")
             lines_read += int(np.count_nonzero(np.frombuffer(piece, np.uint8) == LF))
             yield piece
     except UnicodeDecodeError as error:
-        line = lines_read + error.object.count(LF, 0, error.start) + 1
-        cause = f"byte {error.object[error.start]:#04x} is not valid UTF-8; save the file as UTF-8"
-        raise InputError.at(name, line, cause) from error
+        raise not_utf8(name, error, lines_read) from error
     except Damaged as error:
         raise InputError.at(name, lines_read + 1, str(error)) from error
+
+
+def not_utf8(name: str, error: UnicodeDecodeError, lines_before: int = 0) -> InputError:
+    line = lines_before + error.object.count(LF, 0, error.start) + 1
+    cause = f"byte {error.object[error.start]:#04x} is not valid UTF-8; save the file as UTF-8"
+    return InputError.at(name, line, cause)
 
 
 def line_ends(text: bytes, unit: str = "u1") -> Array:
@@ -108,16 +117,23 @@ def _whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
     for chunk in chunks:
         end = chunk.rfind(LF) + 1
         if len(unfinished) + (chunk.find(LF) if end else len(chunk)) > MAX_LINE_BYTES:
+            if not has_lf:
+                _refuse_cr_endings(unfinished)
             raise Damaged(f"the line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB")
         if end:
             has_lf = True
             yield b"".join([unfinished, memoryview(chunk)[:end]])
             unfinished.clear()
         unfinished += chunk[end:]
-    if not has_lf and unfinished.count(b"\r") > 1:
-        raise Damaged("the lines end in CR alone; save the file with LF or CRLF line endings")
+    if not has_lf:
+        _refuse_cr_endings(unfinished)
     if unfinished:
         yield bytes(unfinished) + b"\n"
+
+
+def _refuse_cr_endings(first_line: bytearray) -> None:
+    if first_line.count(b"\r") > 1:
+        raise Damaged(CR_ENDINGS)
 
 
 def _encode_lines(lines: Iterable[str], role: str) -> bytes:

@@ -12,20 +12,18 @@ _OLD_PROTOCOL_START = re.compile(rb"\([dl]p[01]\n|[}\]]q[\x00\x01]|ccopy_reg\n")
 
 
 class Inert:
-    """Stands for any class or function that a pickle names, and only records what it is given."""
+    """Stands for any class or function that a pickle names, and only records what it holds."""
 
-    arguments: tuple[Any, ...]
     state: Any
     entries: dict[Any, Any]
-    elements: list[Any]
 
     def __new__(cls, *arguments: Any, **keywords: Any) -> "Inert":
         self = super().__new__(cls)
-        self.arguments, self.state, self.entries, self.elements = arguments, None, {}, []
+        self.state, self.entries = None, {}
         return self
 
     def __call__(self, *arguments: Any) -> "Inert":
-        return Inert(*arguments)
+        return Inert()
 
     def __setstate__(self, state: Any) -> None:
         self.state = state
@@ -34,7 +32,7 @@ class Inert:
         self.entries[key] = value
 
     def append(self, element: Any) -> None:
-        self.elements.append(element)
+        """A list's subclass is filled this way. No vocabulary is one."""
 
 
 class _InertUnpickler(pickle.Unpickler):

@@ -2,11 +2,20 @@
 
 import io
 import re
-from typing import IO
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Literal, TypeAlias
 
 from .._errors import InputError
 from .._options import one_of
-from .._reading.decoding import Damaged, as_utf8, chunks_of, compression_of, decompressed
+from .._reading.decoding import (
+    Damaged,
+    as_utf8,
+    chunks_of,
+    compression_of,
+    decompressed,
+    encoding_of,
+)
 from .._reading.text_file import PathLike, TextFile, read_pieces
 from .._tokens.splitting import Whitespace
 from .foreign import find_vocabs, old_whitespace
@@ -14,8 +23,13 @@ from .inert_pickle import is_pickled, load_inert
 from .text_formats import TEXT_FORMATS, TextFormat, TokenList, read_token_list, with_native_ids
 from .vocabs import LONE_NAME, Vocabs, from_document, parse_json
 
+_Kind: TypeAlias = Literal["pickle", "json", "text"]
+
 _HEAD_BYTES = 512
-_JSON_START = re.compile(rb'\s*\{\s*"[^"\n]*"\s*:')
+_STRING = rb'\s*"(?:[^"\\\n]|\\.)*"\s*'
+_JSON_START = re.compile(rb"\s*(\{%s:|\[%s[,\]])" % (_STRING, _STRING))
+# A model's first piece, such as <unk>, and the tag of its score.
+_SENTENCEPIECE_START = re.compile(rb"\n.\n.[<\[][^\n]{1,30}[>\]]\x15", re.DOTALL)
 
 
 def load_vocabs(
@@ -27,17 +41,13 @@ def load_vocabs(
     """
     one_of("text_format", text_format, (None, *TEXT_FORMATS))
     file = TextFile(path)
-    try:
-        with file.open() as opened:
-            stream = _uncompressed(opened, file.name)
-            head = stream.read(_HEAD_BYTES)
-            stream.seek(0)
-            if is_pickled(head):
-                vocabs = _from_pickle(stream, file.name)
-            else:
-                vocabs = _from_text(stream, file.name, text_format)
-    except Damaged as error:
-        raise InputError.at(file.name, None, str(error)) from error
+    with _opened(file) as (stream, kind):
+        if kind == "pickle":
+            vocabs = _from_pickle(stream, file.name)
+        elif kind == "json" and not text_format:
+            vocabs = _from_json(stream, file.name)
+        else:
+            vocabs = _from_text(stream, file.name, text_format)
     if not vocabs:
         raise InputError.at(file.name, None, "holds no vocabulary")
     return Vocabs(
@@ -46,13 +56,33 @@ def load_vocabs(
 
 
 def read_text_vocab(file: TextFile) -> TokenList:
-    if file.stamp():
-        with file.open() as stream:
-            head = stream.read(_HEAD_BYTES)
-        if is_pickled(head) or _JSON_START.match(head):
+    with _opened(file) as (stream, kind):
+        if kind != "text":
             cause = "this is not a text vocabulary; open it with load_vocabs, which keeps its ids"
             raise InputError.at(file.name, None, cause)
-    return read_token_list(file.pieces(), file.name)
+        return read_token_list(read_pieces(stream, file.name), file.name)
+
+
+@contextmanager
+def _opened(file: TextFile) -> Iterator[tuple[IO[bytes], _Kind]]:
+    try:
+        with file.open() as opened:
+            stream = _uncompressed(opened, file.name)
+            head = stream.read(_HEAD_BYTES)
+            stream.seek(0)
+            yield stream, _kind_of(head)
+    except Damaged as error:
+        raise InputError.at(file.name, None, str(error)) from error
+
+
+def _kind_of(head: bytes) -> _Kind:
+    if is_pickled(head):
+        return "pickle"
+    if _SENTENCEPIECE_START.match(head):
+        raise Damaged("this is a SentencePiece model; give the .vocab file that came with it")
+    bom, codec, _ = encoding_of(head)
+    text = head[len(bom) :].decode(codec, "replace")
+    return "json" if _JSON_START.match(text.encode()) else "text"
 
 
 def _uncompressed(stream: IO[bytes], name: str) -> IO[bytes]:
@@ -71,13 +101,14 @@ def _from_pickle(stream: IO[bytes], name: str) -> Vocabs:
         raise InputError.at(name, None, cause) from error
 
 
+def _from_json(stream: IO[bytes], name: str) -> Vocabs:
+    document = parse_json(b"".join(as_utf8(chunks_of(stream))), name)
+    if isinstance(document, dict) and isinstance(document.get("format"), str):
+        return from_document(document, name)
+    return find_vocabs(document)
+
+
 def _from_text(stream: IO[bytes], name: str, text_format: TextFormat | None) -> Vocabs:
-    chunks = as_utf8(chunks_of(stream))
-    head = next(chunks, b"")
-    if not text_format and _JSON_START.match(head):
-        document = parse_json(head + b"".join(chunks), name)
-        return from_document(document, name) if "format" in document else find_vocabs(document)
-    stream.seek(0)
     listed = read_token_list(read_pieces(stream, name), name)
     vocab = with_native_ids(listed, text_format or listed.format)
     return Vocabs({LONE_NAME: vocab}, whitespace=old_whitespace([vocab]))

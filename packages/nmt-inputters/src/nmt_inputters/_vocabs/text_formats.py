@@ -1,11 +1,13 @@
 """Vocabularies as text: one token a line, with a count, a score or neither."""
 
+import itertools
 import re
 from collections.abc import Iterable
 from typing import Literal, NamedTuple, TypeAlias
 
 from .._errors import InputError
 from .._reading.text_file import lines_of
+from .lookalikes import check_plain_tokens, refuse_ids, refuse_quoted
 from .ranking import Counts, Limits, make_vocab
 from .vocab import Specials, Vocab
 
@@ -17,7 +19,6 @@ _NUMBERED = re.compile(
     r"(?P<number>-?[0-9]{1,18}(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?)"
     r"(?: #fairseq:overwrite)?"
 )
-_COMMA_SEPARATED = re.compile(r".+[,;][0-9]+")
 _FAIRSEQ_SPECIALS = Specials(pad_token="<pad>")
 
 
@@ -40,26 +41,31 @@ class TokenList(NamedTuple):
 
 def read_token_list(pieces: Iterable[bytes], name: str) -> TokenList:
     # Only space and tab separate: a token may hold a no-break space or a CR.
-    stripped = (line.rstrip(" \t") for line in lines_of(pieces))
+    stripped = (line.rstrip(" \t\r") for line in lines_of(pieces))
     lines = {number: line for number, line in enumerate(stripped, 1) if line}
     if not lines:
         raise InputError.at(name, None, "the vocabulary file is empty")
     entries = {number: entry for number, line in lines.items() if (entry := _parse_entry(line))}
     if not entries:
         lines = {number: line.lstrip(" \t") for number, line in lines.items()}
-        _check_plain_tokens(lines, name)
+        check_plain_tokens(lines, name)
+        refuse_quoted(lines, name)
         return TokenList(list(lines.values()), None, "opennmt")
     if number := min(lines.keys() - entries.keys(), default=None):
         cause = f"{lines[number][:60]!r} is not a token and a number, as other lines are"
         raise InputError.at(name, number, cause)
+    refuse_quoted({number: entry.token for number, entry in entries.items()}, name)
     listed = [entry for entry in entries.values() if entry.token]
-    tokens = [entry.token for entry in listed]
-    if all(float(entry.number) <= 0 for entry in listed) and any(e.has_tab for e in listed):
-        return TokenList(tokens, None, "sentencepiece")  # log-probabilities, or negated ranks
+    if not listed:
+        raise InputError.at(name, min(lines), "the lines have numbers and no tokens")
+    has_tab = any(entry.has_tab for entry in listed)
+    if has_tab and all(float(entry.number) <= 0 for entry in listed):
+        return TokenList(_pieces(entries, name), None, "sentencepiece")  # the numbers are scores
     if number := next((n for n, entry in entries.items() if not entry.number.isdigit()), None):
         raise InputError.at(name, number, "a count must be a whole number of at least 0")
-    counts = [int(entry.number) for entry in listed]
-    return TokenList(tokens, counts, "opennmt" if any(e.has_tab for e in listed) else "fairseq")
+    tokens, counts = [entry.token for entry in listed], [int(entry.number) for entry in listed]
+    refuse_ids(tokens, counts, name)
+    return TokenList(tokens, counts, "opennmt" if has_tab else "fairseq")
 
 
 def _parse_entry(line: str) -> _Entry | None:
@@ -71,14 +77,14 @@ def _parse_entry(line: str) -> _Entry | None:
     return _Entry(token, match["number"], "\t" in match["gap"])
 
 
-def _check_plain_tokens(lines: dict[int, str], name: str) -> None:
-    if len(lines) > 2 and all(map(_COMMA_SEPARATED.fullmatch, lines.values())):
-        cause = "the counts follow a comma or semicolon; separate them with a tab"
-        raise InputError.at(name, min(lines), cause)
-    for number, line in lines.items():
-        if " " in line or "\t" in line:
-            cause = f"{line[:60]!r} is neither one token nor a token and its count"
-            raise InputError.at(name, number, cause)
+def _pieces(entries: dict[int, _Entry], name: str) -> list[str]:
+    """A piece of line breaks is written as it is: blank lines, then a score alone."""
+    pieces = []
+    for previous, number in itertools.pairwise([0, *entries]):
+        pieces.append(entries[number].token or "\n" * (number - previous - 1))
+        if not pieces[-1]:
+            raise InputError.at(name, number, "a score has no piece")
+    return pieces
 
 
 def with_native_ids(listed: TokenList, text_format: TextFormat) -> Vocab:

@@ -8,6 +8,7 @@ from typing import Any
 
 from .._errors import InputError, OptionError, format_problem
 from .._options import one_of
+from .._reading.text_file import not_utf8
 from .._tokens.splitting import WHITESPACE_RULES, Whitespace
 from .._writing import replacing
 from .vocab import Vocab, describe
@@ -92,7 +93,9 @@ def as_vocabs(vocabs: Mapping[str, Vocab]) -> Vocabs:
 
 def parse_json(text: str | bytes, name: str) -> Any:
     try:
-        return json.loads(text)
+        return json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
+    except UnicodeDecodeError as error:
+        raise not_utf8(name, error) from error
     except (ValueError, RecursionError) as error:
         cause = f"the JSON is damaged or cut short ({getattr(error, 'msg', error)})"
         raise InputError.at(name, getattr(error, "lineno", None), cause) from error
