@@ -1,3 +1,4 @@
+import contextlib
 import itertools
 import json
 import os
@@ -82,6 +83,13 @@ def test_a_plain_data_loader_resumes_once_and_gives_the_state_with_each_batch(
     assert plain(batches) == plain(expected)
 
 
+def test_lines_skipped_after_the_last_batch_are_counted(vocabs):
+    corpus = Corpus(["a", "a a", "a a"], ["a"] * 3)
+    loader = Loader(corpus, vocabs, window=1, shuffle=False, src_max_length=1)
+    assert len(list(DeviceIterator(loader, "cpu"))) == 1
+    assert loader.skipped["length"] == 2
+
+
 def test_every_array_is_moved(make_loader):
     batch = next(iter(DeviceIterator(make_loader(), "meta")))
     values = [*vars(batch).values(), *batch.src_features.values(), *batch.tgt_features.values()]
@@ -96,12 +104,12 @@ def test_batches_are_made_while_the_consumer_is_busy_but_only_so_many(corpus, vo
         return example
 
     loader = Loader(corpus, vocabs, batch_size=1, window=1, transforms=[note])
-    threads = threading.active_count()
+    threads = set(threading.enumerate())
     batches = iter(DeviceIterator(loader, "cpu", prefetch=2))
     next(batches)
     assert all(made.acquire(timeout=60) for _ in range(3))
     batches.close()
-    assert not made.acquire(blocking=False) and threading.active_count() == threads
+    assert not made.acquire(blocking=False) and set(threading.enumerate()) <= threads
 
 
 def test_bad_input_reaches_the_consumer_after_the_good_batches(vocabs):
@@ -125,7 +133,9 @@ def torchrun(processes, folder, *arguments):
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     options = [f"--nproc-per-node={processes}", "--master-addr=127.0.0.1", f"--master-port={port}"]
-    script = Path(__file__).with_name("torchrun_job.py")
+    if sys.platform == "linux":  # so that torch is imported once, and not in every rank
+        options += ["--run-path", "--start-method=fork"]
+    script = Path(__file__).resolve().with_name("torchrun_job.py")
     return subprocess.Popen(
         [sys.executable, "-m", "torch.distributed.run", *options, script, folder, *arguments],
         env=os.environ
@@ -142,7 +152,8 @@ def test_a_killed_job_of_two_resumes_with_three_and_sees_each_example_once(tmp_p
             assert first.poll() is None
             time.sleep(0.05)
         for path in hanging:
-            os.kill(int(path.name.removeprefix("hanging-")), signal.SIGKILL)
+            with contextlib.suppress(ProcessLookupError):  # torchrun ends the second by itself
+                os.kill(int(path.name.removeprefix("hanging-")), signal.SIGKILL)
         assert first.wait() != 0
     finally:
         first.terminate()

@@ -87,6 +87,8 @@ class DeviceIterator:
                 batch = receive()
                 record(batch._state.position)
                 yield batch
+        if end := self._loader._bookmark.end:  # it counts the lines skipped after the last batch
+            record(end)
 
     def _send(self, batch: Batch[Any]) -> Callable[[], Batch[torch.Tensor]]:
         moved = batch.map(lambda array: torch.as_tensor(array, device=self._device))

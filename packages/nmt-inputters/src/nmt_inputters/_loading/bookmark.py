@@ -24,6 +24,8 @@ class Bookmark:
         self._consumed = Position()
         self._consumer = 0
         self._follows_workers = False
+        # Set by a loop in this process that has run out, perhaps ahead of its consumer.
+        self.end: Position | None = None
 
     @property
     def consumed(self) -> Position:
@@ -59,6 +61,7 @@ class Bookmark:
     ) -> Callable[[Position], None]:
         """A function that records what is consumed, until a later call replaces it."""
         self._consumed, self._follows_workers = position, follows_workers
+        self.end = None
         self._consumer = consumer = self._consumer + 1
 
         def record(consumed: Position) -> None:

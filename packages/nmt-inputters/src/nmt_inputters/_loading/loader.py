@@ -80,7 +80,8 @@ class Loader:
 
     def __iter__(self) -> Iterator[Batch[Array]]:
         start = self._bookmark.begin()
-        return _recorded(Pass(self._feed, self._share, start), self._bookmark.consume_from(start))
+        current = Pass(self._feed, self._share, start)
+        return self._recorded(current, self._bookmark.consume_from(start))
 
     @property
     def skipped(self) -> dict[str, int]:
@@ -100,12 +101,14 @@ class Loader:
             confirm_window(self._feed.window_reader()(position.epoch, position.window), position)
         self._bookmark.load(position)
 
-
-def _recorded(current: Pass, record: Callable[[Position], None]) -> Iterator[Batch[Array]]:
-    for batch in current.batches():
-        record(batch._state.position)
-        yield batch
-    record(current.end)
+    def _recorded(
+        self, current: Pass, record: Callable[[Position], None]
+    ) -> Iterator[Batch[Array]]:
+        for batch in current.batches():
+            record(batch._state.position)
+            yield batch
+        record(current.end)
+        self._bookmark.end = current.end
 
 
 def _as_corpora(corpus: Any, source_only: bool) -> Any:
