@@ -21,9 +21,10 @@ def corpus(tmp_path):
     return parallel(tmp_path, 200)
 
 
-@pytest.fixture
-def vocabs(corpus):
-    return build_vocabs(corpus)
+@pytest.fixture(scope="session")
+def vocabs(tmp_path_factory):
+    """Those of `corpus`."""
+    return build_vocabs(parallel(tmp_path_factory.mktemp("vocabs"), 200))
 
 
 @pytest.fixture(scope="session")

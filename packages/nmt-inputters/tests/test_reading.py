@@ -48,29 +48,36 @@ VARIANTS = SEEKABLE | COMPRESSORS | {f"two {name}": in_two(f) for name, f in COM
 VARIANTS["gzip of utf-16"] = lambda data: gzip.compress(SEEKABLE["utf-16"](data))
 
 
+SRC, TGT = sentences(300, 1), sentences(300, 2)
+TEXTS = {"src": SRC, "tgt": TGT, "pos": features_for(SRC), "align": links_for(SRC, TGT)}
+
+
 def full_corpus(folder, change=bytes, changed=()):
-    src, tgt = sentences(300, 1), sentences(300, 2)
-    texts = {"src": src, "tgt": tgt, "pos": features_for(src), "align": links_for(src, tgt)}
     files = {
         name: write(folder / name, (change if name in changed else bytes)(as_text(lines).encode()))
-        for name, lines in texts.items()
+        for name, lines in TEXTS.items()
     }
     return Corpus(src_features={"pos": files.pop("pos")}, **files)
 
 
+def results(corpus, shuffle):
+    vocabs = build_vocabs(corpus)
+    whole = Loader(corpus, vocabs, max_tokens=200)
+    windowed = Loader(corpus, vocabs, max_tokens=200, window=50, shuffle=shuffle, epochs=2)
+    return vocabs, plain(whole), plain(windowed), whole.skipped
+
+
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    corpus = full_corpus(tmp_path_factory.mktemp("clean"))
+    return {shuffle: results(corpus, shuffle) for shuffle in (False, True)}
+
+
 @pytest.mark.parametrize("changed", [["tgt"], ["src", "tgt", "pos", "align"]])
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_a_variant_changes_nothing(variant, changed, tmp_path):
-    def results(corpus):
-        vocabs = build_vocabs(corpus)
-        whole = Loader(corpus, vocabs, max_tokens=200)
-        windowed = Loader(
-            corpus, vocabs, max_tokens=200, window=50, shuffle=variant in SEEKABLE, epochs=2
-        )
-        return vocabs, plain(whole), plain(windowed), whole.skipped
-
-    clean = results(full_corpus(tmp_path))
-    assert results(full_corpus(tmp_path, VARIANTS[variant], changed)) == clean
+def test_a_variant_changes_nothing(variant, changed, clean, tmp_path):
+    shuffle = variant in SEEKABLE
+    assert results(full_corpus(tmp_path, VARIANTS[variant], changed), shuffle) == clean[shuffle]
 
 
 @pytest.mark.parametrize("variant", ["bom", "utf-16", "utf-16-be", "no last newline", "gzip"])
@@ -190,9 +197,9 @@ FAULTS = {
 
 @pytest.mark.parametrize("job", JOBS)
 @pytest.mark.parametrize("fault", FAULTS)
-def test_bad_input_names_the_files_and_the_line(fault, job, tmp_path):
+def test_bad_input_names_the_files_and_the_line(fault, job, clean, tmp_path):
     name, change, files, line, cause = FAULTS[fault]
-    vocabs = build_vocabs(full_corpus(tmp_path))
+    vocabs, *_ = clean[False]
     with pytest.raises(InputError, match=f"line {line}: .*{cause}") as caught:
         JOBS[job](full_corpus(tmp_path, change, [name]), vocabs, tmp_path)
     assert (caught.value.files, caught.value.line) == (
@@ -302,9 +309,9 @@ def test_lines_in_memory_are_text_whatever_they_look_like():
 def test_random_bytes_give_a_result_or_an_input_error(tmp_path):
     rng, outcomes = random.Random(0), set()
     pieces = [b"a", b" ", b"\n", b"\r", b"\t", b"\xff\xfe", b"\x1f\x8b", b"\0", "￨".encode(), b'"']
-    for _ in range(300):
+    for number in range(300):
         data = b"".join(rng.choices(pieces, [30, 9, 9, 2, 9, 1, 1, 1, 5, 2], k=rng.randint(0, 9)))
-        path = write(tmp_path / "text", data)
+        path = write(tmp_path / str(number), data)
         for corpus in (Corpus(path, path), Corpus(tsv=path), Corpus(path, src_inline=["f"])):
             try:
                 outcomes.add(bool(list(Loader(corpus, build_vocabs(corpus)))))

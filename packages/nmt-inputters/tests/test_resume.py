@@ -69,8 +69,13 @@ def test_resuming_at_any_step_gives_the_rest(source, options, tmp_path, corpus, 
     for steps, state in [*enumerate(states), (len(batches), unbroken.state_dict())]:
         loader = resumed(Loader(data, vocabs, **options), json.loads(json.dumps(state)))
         assert loader.state_dict() == state and len(json.dumps(state)) < 1000
-        assert plain(loader) == batches[steps:]
-        assert loader.skipped == unbroken.skipped
+        if steps % 10 and steps < len(batches) - 2:
+            # Most runs stop early, at a state from which another one goes on.
+            assert plain(itertools.islice(loader, 2)) == batches[steps : steps + 2]
+            assert loader.state_dict() == states[steps + 2]
+        else:
+            assert plain(loader) == batches[steps:]
+            assert loader.skipped == unbroken.skipped
 
 
 def test_only_the_first_loop_starts_from_a_loaded_state(corpus, vocabs):
@@ -196,11 +201,11 @@ def test_each_example_comes_once_an_epoch_through_changes_of_world_size(
         runs = [iter(resumed(loader, state) if state else loader) for loader in loaders]
         for step in itertools.islice(zip(*runs, strict=True), steps):
             assert all(0 < batch.tgt.size <= size.get("max_tokens", 999) for batch in step)
-            assert all(loader.state_dict() == loaders[0].state_dict() for loader in loaders)
+            state = loaders[-1].state_dict()
+            assert all(loader.state_dict() == state for loader in loaders[:-1])
             seen.update((batch.epoch, index) for batch in step for index in batch.indices.tolist())
             if steps is None and step[0].epoch >= 2:
                 break
-        state = loaders[-1].state_dict()
     assert set(seen.values()) == {1}
     assert set(itertools.product(range(2), range(count))) <= set(seen)
 

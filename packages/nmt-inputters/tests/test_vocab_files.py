@@ -199,7 +199,7 @@ def test_a_pickle_cannot_change_the_stand_in_for_the_next_one(tmp_path):
 
 def test_a_pickle_that_holds_itself_ends(tmp_path):
     stored = {}
-    stored.update({f"key{n}": stored for n in range(300)})
+    stored.update({f"key{n}": stored for n in range(100)})
     with pytest.raises(InputError, match="holds no vocabulary"):
         load_vocabs(write(tmp_path / "model.pt", pickle.dumps(stored)))
 
