@@ -7,6 +7,19 @@ from typing import Any
 
 from component_sdk._errors import DefinitionError
 
+STRING, INTEGER, DOUBLE = "STRING", "NUMBER_INTEGER", "NUMBER_DOUBLE"
+BOOLEAN, LIST, STRUCT = "BOOLEAN", "LIST", "STRUCT"
+FINAL_STATUS, TASK_CONFIG = "TASK_FINAL_STATUS", "TASK_CONFIG"
+PYTHON_TYPES: dict[str, type] = {
+    STRING: str,
+    INTEGER: int,
+    DOUBLE: float,
+    BOOLEAN: bool,
+    LIST: list,
+    STRUCT: dict,
+}
+ANY_ARTIFACT = "system.Artifact"
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -25,6 +38,17 @@ class IR:
     platform: dict[str, Any] = field(default_factory=dict)
     origins: dict[str, Origin] = field(default_factory=dict)  # by executor label
     folder: Path | None = None  # of the file that it was read from
+    # The inputs' annotations, which say more than the spec's types; a file has none.
+    annotations: dict[str, Any] = field(default_factory=dict)
+
+
+def upstream_tasks(task: dict[str, Any]) -> list[str]:
+    """The tasks that a PipelineTaskSpec waits for, by name or through an input."""
+    inputs = task.get("inputs", {})
+    references = [*inputs.get("parameters", {}).values(), *inputs.get("artifacts", {}).values()]
+    keys = ("taskOutputParameter", "taskOutputArtifact", "taskFinalStatus")
+    producers = [ref[key]["producerTask"] for ref in references for key in keys if key in ref]
+    return list(dict.fromkeys([*task.get("dependentTasks", ()), *producers]))
 
 
 def load_ir(target: Any) -> IR:

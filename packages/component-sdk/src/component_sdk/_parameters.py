@@ -1,31 +1,58 @@
-"""Values for a compiled pipeline's parameters, checked before they go into a file or a request."""
+"""A pipeline's arguments, checked alike for a run here, a compiled file and a server."""
 
-from collections.abc import Mapping
-from typing import Any
+import os
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+from typing import Any, Optional
 
 from component_sdk._authoring.interface import constant
-from component_sdk._authoring.ports import Interface
+from component_sdk._authoring.ports import Interface, Port
 from component_sdk._errors import ArgumentError
-from component_sdk._runtime.values import WrongType
+from component_sdk._ir import IR
+from component_sdk._runtime.values import WrongType, unwrap
 
 
-def checked_parameters(
-    spec: dict[str, Any], values: Mapping[str, Any], *, complete: bool = False
-) -> dict[str, Any]:
-    """The values as JSON, without those that are None. `complete`: none may be missing."""
-    name = spec["pipelineInfo"]["name"]
-    inputs = Interface.from_ir(spec["root"]).inputs
-    ports = {key: port for key, port in inputs.items() if not port.type.is_artifact}
-    checked = {}
-    for key, value in values.items():
-        if key not in ports:
-            raise ArgumentError(f"{name!r} has no parameter {key!r}; it has {list(ports)}")
-        if value is not None:
+class Inputs:
+    """The inputs of a pipeline, typed by their annotations where the IR came with them."""
+
+    def __init__(self, ir: IR) -> None:
+        self._pipeline = ir.spec["pipelineInfo"]["name"]
+        self.ports: dict[str, Port] = {}
+        for name, port in Interface.from_ir(ir.spec["root"]).inputs.items():
+            # A spec alone does not say whether None is allowed.
+            annotation = ir.annotations.get(name, Optional[port.type.annotation])  # noqa: UP045
+            self.ports[name] = replace(port, type=replace(port.type, annotation=annotation))
+
+    def check_names(self, names: Iterable[str]) -> None:
+        for name in names:
+            if name not in self.ports:
+                import difflib
+
+                close = difflib.get_close_matches(str(name), self.ports, n=1)
+                known = f"its inputs are {', '.join(self.ports)}" if self.ports else "it takes none"
+                hint = f"did you mean '{close[0]}'?" if close else known
+                raise ArgumentError(f"'{self._pipeline}' has no input '{name}'; {hint}")
+
+    def check_complete(self, given: Collection[str]) -> None:
+        required = (name for name, port in self.ports.items() if not port.optional)
+        if missing := [f"'{name}'" for name in required if name not in given]:
+            raise ArgumentError(f"'{self._pipeline}' needs a value for {', '.join(missing)}")
+
+    def parameters(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The values as JSON. A None that the annotation does not allow counts as not given."""
+        self.check_names(given)
+        checked = {}
+        for name, value in given.items():
+            kind, where = self.ports[name].type, f"the input '{name}' of '{self._pipeline}'"
+            if kind.is_artifact:
+                raise ArgumentError(f"{where} is an artifact, which only `run` can be given")
+            if value is None and not unwrap(kind.annotation)[1]:
+                continue
+            plain = os.fspath(value) if isinstance(value, os.PathLike) else value
             try:
-                checked[key] = constant(value, ports[key].type, f"the input {key!r} of {name!r}")
+                checked[name] = constant(plain, kind, where)
             except WrongType as error:
                 raise ArgumentError(str(error)) from None
-    missing = [key for key, port in ports.items() if not port.optional and key not in checked]
-    if complete and missing:
-        raise ArgumentError(f"{name!r} is missing the required inputs {missing}")
-    return checked
+            except (ValueError, OverflowError) as error:  # such as a record's own checks
+                raise ArgumentError(f"{where}: {error}") from None
+        return checked

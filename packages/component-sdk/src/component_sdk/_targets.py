@@ -1,10 +1,12 @@
 """What a command line names: `file.py[:name]`, `package.module[:name]` or a compiled file."""
 
 import importlib
+import importlib.util
 import os
 import re
 import sys
 import traceback
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -63,10 +65,11 @@ def import_file(path: Path) -> ModuleType:
             return known
         # A file named like a module that is already loaded must not replace it.
         name = f"{name}_" if known else name
-        module = sys.modules[name] = ModuleType(name)
-        vars(module).update(__file__=str(file), __package__=package)
-        if file.stem == "__init__":
-            vars(module).update(__package__=name, __path__=[str(file.parent)])
+        # By its spec a worker knows it for one of the user's modules, and imports it afresh.
+        loader = SourceFileLoader(name, str(file))
+        spec = importlib.util.spec_from_file_location(name, file, loader=loader)
+        assert spec is not None
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
         # A cached .pyc can outlive an edit made within the same second.
         exec(compile(file.read_bytes(), file, "exec", dont_inherit=True), vars(module))
     except Error:

@@ -50,7 +50,7 @@ class Compiler:
             raise SpecError(f"cannot write {path}: its name must end in .yaml, .yml or .json")
         ir = load_ir(pipeline_func)
         check_for_cluster(ir)
-        spec = _overridden(ir.spec, pipeline_name, pipeline_display_name, pipeline_parameters or {})
+        spec = _overridden(ir, pipeline_name, pipeline_display_name, pipeline_parameters or {})
         description = getattr(pipeline_func, "description", None)
         if kubernetes_manifest_format:
             options = kubernetes_manifest_options or KubernetesManifestOptions()
@@ -65,23 +65,27 @@ class Compiler:
 
 
 def _overridden(
-    spec: dict[str, Any], name: str | None, display_name: str | None, defaults: Mapping[str, Any]
+    ir: IR, name: str | None, display_name: str | None, defaults: Mapping[str, Any]
 ) -> dict[str, Any]:
     from component_sdk._compile.spec import check_pipeline_name
-    from component_sdk._parameters import checked_parameters
+    from component_sdk._parameters import Inputs
 
-    about = dict(spec["pipelineInfo"])
+    about = dict(ir.spec["pipelineInfo"])
     if name is not None:
         about["name"] = check_pipeline_name(name)
     if display_name:
         about["displayName"] = display_name
-    root = spec["root"]
+    root = ir.spec["root"]
     if defaults:
         parameters = dict(root.get("inputDefinitions", {}).get("parameters", {}))
-        for key, value in checked_parameters(spec, defaults).items():
-            parameters[key] = {**parameters[key], "defaultValue": value}
+        for key, value in Inputs(ir).parameters(defaults).items():
+            port = {**parameters[key], "defaultValue": value}
+            if value is None:  # the IR spells that as an optional input with no default
+                del port["defaultValue"]
+                port["isOptional"] = True
+            parameters[key] = port
         root = {**root, "inputDefinitions": {**root["inputDefinitions"], "parameters": parameters}}
-    return {**spec, "pipelineInfo": about, "root": root}
+    return {**ir.spec, "pipelineInfo": about, "root": root}
 
 
 def _manifests(

@@ -114,6 +114,15 @@ CASES = {
         def step() -> str:
             return repr([first(), version(), QUEUE.maxlen, size])
     """,
+    "a default whose name was bound again": """
+        rate = 1
+        def helper(n=rate): return n, rate
+        rate = 2
+
+        @component
+        def step() -> str:
+            return repr(helper())
+    """,
     "a registry of subclasses": """
         class Base:
             known = []
@@ -223,13 +232,14 @@ CASES = {
             return str(SQUARES[-1])
     """,
     "constants that only the author can compute": """
-        import argparse, uuid
-        STAMP = str(uuid.uuid4())
+        import argparse, datetime, uuid
+        STAMP = uuid.uuid4()
+        STARTED = datetime.datetime.now(datetime.UTC)
         FIRST_LINE = open(__file__).readline()
         options = argparse.ArgumentParser().parse_args([], argparse.Namespace(n=1))
         @component
         def step() -> str:
-            return repr([STAMP, FIRST_LINE, options.n])
+            return repr([STAMP, STARTED + datetime.timedelta(1), FIRST_LINE, options.n])
     """,
     "names that only look global": """
         value = sum = open(__file__)

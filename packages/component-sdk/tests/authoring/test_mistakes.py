@@ -60,6 +60,7 @@ BODIES = {
     "word(txt='a')  #!": "has no input 'txt'",
     "number()  #!": "missing the required inputs ['n']",
     "if n == 1: word()  #!": "use `with dsl.If(...)`",
+    "if flag: word()  #!": "'flag' has no value until the pipeline runs, so it cannot be tested",
     "for item in items: word()  #!": "dsl.ParallelFor",
     "with If(True): word()  #!": "not True",
     "with If(items == 1): word()  #!": "'items' is a list",
@@ -120,7 +121,7 @@ WHOLE = {
     "@container_component  #!\ndef p(): return ContainerSpec('a', "
     "[IfPresentPlaceholder('x', '')])": "'x', which is no input",
 }
-_HEAD = "@pipeline\ndef p(s: str, n: int, items: list):\n"
+_HEAD = "@pipeline\ndef p(s: str, n: int, items: list, flag: bool):\n"
 MISTAKES = {
     **{f"@component\n{text}": message for text, message in SIGNATURES.items()},
     **{_HEAD + textwrap.indent(text, "    "): message for text, message in BODIES.items()},
@@ -152,7 +153,7 @@ def test_a_failed_compile_leaves_the_earlier_file(tmp_path):
     path.write_text("earlier")
     with pytest.raises(SpecError, match="inf"):
         compiled(step, path)
-    with pytest.raises(ArgumentError, match="no parameter 'm'"):
+    with pytest.raises(ArgumentError, match="no input 'm'"):
         compiled(step, path, pipeline_parameters={"m": 1})
     with pytest.raises(ArgumentError, match="'n' of 'step' must be int"):
         compiled(step, path, pipeline_parameters={"n": "1"})

@@ -4,16 +4,16 @@ import gzip
 import http.server
 import io
 import json
+import os
+import random
 import tarfile
 import threading
 import zipfile
 
 import pytest
 from authoring_helpers import compiled
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from component_sdk import SpecError, components, dsl
+from component_sdk import SpecError, components, dsl, kubernetes
 from component_sdk._files import documents, writing
 from component_sdk._ir import load_ir
 
@@ -41,9 +41,16 @@ def step(text: str = "é", rate: float = 1e-05) -> str:
     return text
 
 
+@dsl.container_component
+def other():
+    return dsl.ContainerSpec("alpine")
+
+
 @dsl.pipeline
-def two_steps():
-    step(text=step().output)
+def two_steps() -> str:
+    with dsl.ParallelFor([1]):
+        kubernetes.set_timeout(other().set_retry(1, "30s"), 60)
+    return step(text=step().output).output
 
 
 def zipped(data):
@@ -89,9 +96,10 @@ def test_a_file_reads_the_same_however_it_was_saved(saved, tmp_path):
 
 @pytest.mark.parametrize("name", ["step.yaml", "step.JSON"])
 def test_a_compiled_file_holds_the_ir_exactly(name, tmp_path):
-    compiled(two_steps, tmp_path / name)
+    target = two_steps if name.endswith("yaml") else step
+    compiled(target, tmp_path / name)
     assert json.dumps(load_ir(tmp_path / name).spec, sort_keys=True) == json.dumps(
-        two_steps.pipeline_spec, sort_keys=True
+        target.pipeline_spec, sort_keys=True
     )
 
 
@@ -110,23 +118,28 @@ def test_hand_written_values_are_read_by_their_types():
     assert command == ["sleep", "010", "true", "{{$.inputs.parameters['who']}}"]
 
 
-_text = st.text() | st.sampled_from(["y", "1e3", "0o7", "null", "~", "1_0", "=", "<<", " a\n b \n"])
-_json = st.recursive(
-    st.none()
-    | st.booleans()
-    | st.integers()
-    | st.floats(allow_nan=False, allow_infinity=False)
-    | _text,
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(_text, inner, max_size=3),
-    max_leaves=8,
-)
+def test_any_constant_comes_back_from_yaml():
+    generator = random.Random(0)
+    words = ["y", "no", "1e3", "0o7", "null", "~", "1_0", "1:30", "=", "<<", "2024-01-31", "- "]
+    marks = [*" \t\n\r\0\x1b\x85\xa0\u2028\ufeff#:'\"\\|>&*!%@`{}[],?é😀"]
 
+    def text():
+        pieces = [*words, *marks, chr(generator.randrange(0xD800))]
+        return "".join(generator.choices(pieces, k=generator.randrange(5)))
 
-@settings(derandomize=True, max_examples=100, deadline=None, database=None)
-@given(_json)
-def test_any_constant_comes_back_from_yaml(value):
-    (document,) = documents.parse(writing.to_text([{"value": value}]), "test")
-    assert json.dumps(document["value"], sort_keys=True) == json.dumps(value, sort_keys=True)
+    def value(depth):
+        kinds = [
+            text,
+            lambda: generator.choice([None, True, False, 0, -1, 2**70, 1.0, -0.0]),
+            lambda: generator.random() * 10.0 ** generator.randint(-30, 30),
+            lambda: [value(depth - 1) for _ in range(generator.randrange(4))],
+            lambda: {text(): value(depth - 1) for _ in range(generator.randrange(4))},
+        ]
+        return generator.choice(kinds if depth else kinds[:3])()
+
+    for constant in (*(value(3) for _ in range(300)), *(text() for _ in range(300))):
+        (document,) = documents.parse(writing.to_text([{"value": constant}]), "test")
+        assert json.dumps(document["value"], sort_keys=True) == json.dumps(constant, sort_keys=True)
 
 
 @pytest.mark.parametrize(
@@ -150,7 +163,13 @@ def test_any_constant_comes_back_from_yaml(value):
         ("root:", "a:\u00a0b\nroot:", "no-break space"),
         ("# PIPELINE", "```yaml\n#", "Markdown fence"),
         ("- --executor_input", "- 5", r"args\[0\] must be text.*quotes"),
-        ("schemaVersion: 2.1.0", "---\nother: 1", "holds 2 YAML documents"),
+        ("backoffDuration: 30s", "backoffDuration: 5m", "backoffDuration must be seconds"),
+        ("raw: '[1]'", "raw: 1, 2", "raw must be a JSON list"),
+        ("raw: '[1]'", "values: '[1]'", "items must be a mapping with raw or inputParameter"),
+        ("valueFromParameter:", "from:", "Output must be a mapping with valueFromParameter"),
+        ("Seconds: '60'", "Seconds: 1m", "activeDeadlineSeconds must be a whole number"),
+        ("sdkVersion: component-sdk-", "sdkVersion: 1 # ", "sdkVersion must be text"),
+        ("schemaVersion: 2.1.0", "---\nother: 1", "holds 3 YAML documents"),
         ("schemaVersion: 2.1.0", "kind: Workflow", "Argo workflow"),
     ],
 )
@@ -168,6 +187,9 @@ def test_a_damaged_pipeline(old, new, message, tmp_path):
         (b"", "empty"),
         (b"- a", "must be a mapping"),
         (b'{"a": 1,}', ":1: not valid JSON"),
+        (b'{"a": 1, "a": 2}', ": the key 'a' appears twice"),
+        (b'{\n  // why\n  "a": 1\n}', "remove the // comment"),
+        (HAND_WRITTEN.replace("default: José", "optional: ture").encode(), "true or false"),
         (HAND_WRITTEN.encode("cp1252"), ":3: .*not UTF-8"),
         (gzip.compress(b"a: 1")[:-6], "archive is damaged"),
         (HAND_WRITTEN.replace("Value: Who", "Value: Whom").encode(), "'whom', which is no input"),
@@ -188,6 +210,14 @@ def test_a_file_past_the_limit(tmp_path, monkeypatch):
     (tmp_path / "large.gz").write_bytes(gzip.compress(b" " * 2**21))
     with pytest.raises(SpecError, match="more than 1 MiB"):
         load_ir(tmp_path / "large.gz")
+
+
+def test_a_pipe_or_a_device_is_written_to_and_not_replaced(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with open(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)) as reader:
+        writing.write_whole(tmp_path / "pipe", "text")
+        assert reader.read() == "text"
+    assert (tmp_path / "pipe").is_fifo()
 
 
 def test_a_component_from_a_url(monkeypatch):

@@ -1,9 +1,8 @@
 import os
 import socket
-import subprocess
-import sys
 
 import pytest
+from command_line import invoke
 from fake_kubeflow import Server
 
 
@@ -39,11 +38,4 @@ def server():
 
 @pytest.fixture
 def cli(tmp_path):
-    def run(*words, **variables):
-        command = [sys.executable, "-c", "from component_sdk._cli import main; main()", *words]
-        environment = os.environ | variables
-        done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
-        assert "Traceback" not in done.stderr, done.stderr
-        return done
-
-    return run
+    return lambda *words, **variables: invoke(words, tmp_path, **variables)

@@ -5,7 +5,6 @@ import email.policy
 import http.server
 import json
 import threading
-import time
 from collections import defaultdict
 from urllib.parse import parse_qsl, urlsplit
 
@@ -88,7 +87,8 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         self.server.requests.append(request | headers)
         fault = self.server.faults.pop(0) if self.server.faults else None
         if fault in ("drop", "stall"):
-            time.sleep(0.5 if fault == "stall" else 0)
+            if fault == "stall":
+                self.rfile.read(1)  # until the client hangs up
             return
         status, answer, headers = fault or (*self.server.answer(*request.values()), {})
         data = (answer if isinstance(answer, str) else json.dumps(answer)).encode()

@@ -44,7 +44,7 @@ def with_settings(n: int):
 @pytest.fixture
 def client(server, monkeypatch):
     monkeypatch.setattr(transport, "_PAUSES", (0, 0, 0))
-    with Client(server.url, namespace="team", existing_token=TOKEN, timeout=5) as made:
+    with Client(server.url, namespace="team", existing_token=TOKEN) as made:
         yield made
 
 

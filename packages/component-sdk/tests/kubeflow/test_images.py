@@ -10,7 +10,9 @@ import yaml
 
 import component_sdk
 from component_sdk import BuildError
+from component_sdk._command import write_command
 from component_sdk._images.context import write_context
+from component_sdk._runtime.program import Program
 
 FILES = {
     "shop/__init__.py": "",
@@ -121,17 +123,37 @@ def test_the_users_files_are_kept_and_ours_are_refreshed(folder, cli):
     assert (folder / "Dockerfile").read_text().startswith("FROM python:3.12\n")
 
 
-def test_the_first_format_of_the_index_stays_readable(folder):
-    (folder / "Dockerfile").write_text("")
-    empty = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
-    index = folder / "component_metadata" / "modules.json"
-    index.parent.mkdir()
-    index.write_text(json.dumps({"format": 1, "modules": {}, "files": {"Dockerfile": empty}}))
-    assert "Dockerfile" in write_context(folder).written
-    index.write_text("mine")
-    with pytest.raises(BuildError, match=r"modules\.json.*--overwrite"):
-        write_context(folder)
-    assert index.read_text() == "mine"
+@pytest.fixture
+def first_format(tmp_path):
+    """A context with the index of format 1, less the files that are not needed to read it."""
+    return Path(shutil.copytree(Path(__file__).parent / "context-v1", tmp_path / "context"))
+
+
+def test_a_command_of_today_runs_in_an_image_of_format_1(first_format, tmp_path):
+    given = json.dumps({"outputs": {"outputFile": str(tmp_path / "out.json")}})
+    _, *command = write_command(Program("where", "steps"))
+    words = [sys.executable, "-S", *command, "--executor_input", given]
+    subprocess.run(words, cwd=first_format, check=True)
+    output = json.loads((tmp_path / "out.json").read_text())
+    assert output == {"parameterValues": {"Output": "first.steps"}}
+
+    index = first_format / "component_metadata" / "modules.json"
+    index.write_text(index.read_text().replace('"format": 1', '"format": 2'))
+    done = subprocess.run(words, cwd=first_format, capture_output=True, text=True, check=False)
+    assert "a newer component-sdk wrote component_metadata/modules.json" in done.stderr
+
+
+def test_a_build_knows_the_files_that_format_1_lists(first_format, cli):
+    steps = first_format / "src" / "first" / "steps.py"
+    steps.write_text(steps.read_text().replace("python:3.12", "python:3.13"))
+    assert json.loads(cli("build", first_format, "--json").stdout)["kept"] == []
+    assert (first_format / "Dockerfile").read_text().startswith("FROM python:3.13\n")
+
+    index = first_format / "component_metadata" / "modules.json"
+    for text in (index.read_text().replace('"format": 1', '"format": 2'), "mine"):
+        index.write_text(text)
+        assert "modules.json is not one that this version" in cli("build", first_format).stderr
+        assert index.read_text() == text
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ def inner(n: int):
     step(n=n)
 
 @dsl.pipeline
-def outer(n: int, name: str = ""):
+def outer(n: int, name: str = "", size: int | None = 5):
     inner(n=n)
 """
 
@@ -27,12 +27,12 @@ def _source(tmp_path):
 
 
 def test_compile_picks_the_outermost_pipeline(cli, tmp_path):
-    done = cli("compile", "steps.py", "n=3", "name=007")
+    done = cli("compile", "steps.py", "n=3", "name=007", "size=null")
     assert done.stdout == "outer.yaml\n"
     assert "warning: " in done.stderr
     assert "'not_supplied'" in done.stderr
     inputs = yaml.safe_load((tmp_path / "outer.yaml").read_text())["root"]["inputDefinitions"]
-    assert [port["defaultValue"] for port in inputs["parameters"].values()] == [3, "007"]
+    assert [port.get("defaultValue") for port in inputs["parameters"].values()] == [3, "007", None]
     done = cli("compile", "steps:step", "-o", "out/step.json", "--name", "other", "--json")
     assert json.loads(done.stdout) == {"name": "other", "path": "out/step.json"}
     assert json.loads((tmp_path / "out/step.json").read_text())["pipelineInfo"]["name"] == "other"
@@ -59,14 +59,24 @@ def test_compile_explains_a_wrong_target(target, extra, status, message, cli, tm
 def test_submit_and_wait(cli, server, tmp_path):
     (tmp_path / "token").write_text("s3cret\r\n", encoding="utf-8-sig")
     options = ["--host", server.url, "--namespace", "team", "--token-file", "token", "--no-cache"]
-    done = cli("submit", "steps.py", "n=3", *options, "--experiment", "Mine", "--wait", "--json")
+    done = cli(
+        "submit",
+        "steps.py",
+        "n=3",
+        "size=null",
+        *options,
+        "--experiment",
+        "Mine",
+        "--wait",
+        "--json",
+    )
     url = f"{server.url}/#/runs/details/runs-0"
     assert json.loads(done.stdout) == {"run_id": "runs-0", "state": "SUCCEEDED", "url": url}
     assert {request["Authorization"] for request in server.requests} == {"Bearer s3cret"}
     assert "s3cret" not in done.stderr
     (experiment,), (run,) = server.stored["experiments"], server.stored["runs"]
     assert (experiment["display_name"], experiment["namespace"]) == ("Mine", "team")
-    assert run["runtime_config"] == {"parameters": {"n": 3}}
+    assert run["runtime_config"] == {"parameters": {"n": 3, "size": None}}
     assert run["pipeline_spec"]["root"]["dag"]["tasks"]["inner"]["cachingOptions"] == {}
 
 
@@ -74,7 +84,7 @@ def test_submit_fails_with_the_run_or_the_server(cli, server):
     variables = {"KF_PIPELINES_ENDPOINT": server.url, "KF_PIPELINES_TOKEN": "s3cret"}
     done = cli("submit", "steps.py", **variables)
     assert (done.returncode, server.requests) == (2, [])
-    assert "missing the required inputs ['n']" in done.stderr
+    assert "needs a value for 'n'" in done.stderr
     server.faults = [(403, {"message": "s3cret may not list experiments"}, {})]
     done = cli("submit", "steps.py", "n=1", **variables)
     assert done.returncode == 1

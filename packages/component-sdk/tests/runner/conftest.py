@@ -9,14 +9,6 @@ from runner_helpers import Project
 import component_sdk
 
 
-@pytest.fixture(scope="session", autouse=True)
-def _children_keep_bytecode():
-    """The tests start hundreds of interpreters, and users' ones have .pyc files."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
-        yield
-
-
 @pytest.fixture(scope="session")
 def dask_client():
     distributed = pytest.importorskip("distributed")
@@ -35,7 +27,7 @@ def dask_client():
         yield client
 
 
-@pytest.fixture(scope="session", params=["local", "dask"])
+@pytest.fixture(params=["local", "dask"])
 def dask(request):
     """The `dask` argument of `run`."""
     return request.getfixturevalue("dask_client") if request.param == "dask" else None

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
+from command_line import invoke
 
 import component_sdk
 
@@ -76,11 +77,9 @@ class Project:
         return component_sdk.run(self.load(), arguments, **options)
 
     def start(self, *words, python=sys.executable, **options):
-        if words[0] == "run" and self.dask:
-            words = (*words, "--dask", self.dask.scheduler.address)
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         process = subprocess.Popen(
-            [python, "-m", "component_sdk", *map(str, words)],
+            [python, "-m", "component_sdk", *self._words(words)],
             cwd=self.folder,
             env=os.environ | {"COMPONENT_SDK_ROOT": str(self.root)},
             encoding="utf-8",
@@ -89,7 +88,16 @@ class Project:
         self._started.append(process)
         return process
 
-    def command(self, *words, status=0, **options):
+    def _words(self, words):
+        on_dask = words[0] == "run" and self.dask
+        return [*map(str, words), *(["--dask", self.dask.scheduler.address] if on_dask else [])]
+
+    def command(self, *words, status=0):
+        done = invoke(self._words(words), self.folder, COMPONENT_SDK_ROOT=str(self.root))
+        assert done.returncode == status, done.stdout + done.stderr
+        return done.stdout, done.stderr
+
+    def command_in_new_process(self, *words, status=0, **options):
         process = self.start(*words, **options)
         out, error = process.communicate(timeout=PATIENCE_SECONDS)
         assert process.returncode == status, out + error

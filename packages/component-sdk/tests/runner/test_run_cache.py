@@ -180,6 +180,67 @@ def test_embedded_files_count_by_their_contents(project):
     assert project.run().outputs["Output"][0] == 2
 
 
+def test_a_variable_that_a_module_reads_on_import_counts(local_project, monkeypatch):
+    project = local_project
+    project.write("config.py", "import os\nclass Config:\n    rate = os.getenv('RATE', '1')")
+    project.write(
+        "flow.py",
+        """
+        import os
+
+        @dsl.component
+        def flow() -> str:
+            from config import Config
+
+            with open(dsl.checkpoint_dir() / "rates", "a") as file:
+                file.write(Config.rate)
+            assert not os.getenv("FAIL")
+            return (dsl.checkpoint_dir() / "rates").read_text()
+        """,
+    )
+    assert outputs(project.run()) == ["1"]
+    monkeypatch.setenv("FAIL", "read by the function alone")
+    assert ran(project.run()) == []
+    for rate in "23":
+        monkeypatch.setenv("RATE", rate)
+        assert failure(project.run).run.tasks[0].reason == "the variable 'RATE' changed"
+    monkeypatch.delenv("FAIL")
+    assert outputs(project.run()) == ["33"], "the checkpoint of the same rate, and of no other"
+
+
+def test_a_constant_that_each_task_makes_again_counts_by_its_value(local_project):
+    local_project.write(
+        "flow.py",
+        """
+        import configparser, dataclasses, pathlib
+
+        @dataclasses.dataclass
+        class Settings:
+            data: pathlib.Path
+
+        parser = configparser.ConfigParser()
+        parser.read("settings.ini")
+        SETTINGS = Settings(pathlib.Path(parser["paths"]["data"]))
+
+        @dsl.component
+        def flow() -> str:
+            return SETTINGS.data.name
+        """,
+    )
+    for name, state in [("a", "ran"), ("a", "cached"), ("b", "ran")]:
+        Path("settings.ini").write_text(f"[paths]\ndata = {name}")
+        run = local_project.run()
+        assert (outputs(run), run.tasks[0].state) == ([name], state)
+
+
+def test_the_file_that_the_command_imported_counts(local_project):
+    source = "@dsl.component(target_image='image')\ndef flow() -> int: return 1"
+    local_project.write("flow.py", source)
+    assert "Output = 1" in local_project.command_in_new_process("run", "flow.py")[0]
+    local_project.edit("flow.py", "return 1", "return 2")
+    assert "Output = 2" in local_project.command_in_new_process("run", "flow.py")[0]
+
+
 def test_an_edited_module_empties_the_checkpoint(project):
     project.write("helper.py", "STEP = 'a'")
     project.write(
@@ -360,12 +421,42 @@ def test_equal_tasks_all_run_at_first_and_then_each_gets_its_own_result(go):
     assert (second.outputs, ran(second)) == (first.outputs, [])
 
 
-def test_a_task_can_turn_caching_off(go):
+def test_a_task_or_a_nested_pipeline_can_turn_caching_off_and_an_exit_pipeline_does(go):
+    @dsl.pipeline
+    def inner():
+        build()
+
     @dsl.pipeline
     def flow():
         build().set_caching_options(False)
+        inner().set_caching_options(False)
+        with dsl.ExitHandler(inner()):
+            inner()
 
-    assert [ran(go(flow)), ran(go(flow))] == [["build"], ["build"]]
+    go(flow)
+    assert {task.name: (task.state, task.reason) for task in go(flow).tasks} == {
+        "build": ("ran", "the task turns caching off"),
+        "inner/build": ("ran", "'inner' turns caching off"),
+        "inner-2/build": ("ran", "an exit task always runs"),
+        "inner-3/build": ("cached", ""),
+    }
+
+
+def test_a_remote_output_counts_as_new_whenever_its_task_runs(go):
+    @dsl.component
+    def publish(version: int) -> dsl.Model:
+        return dsl.Model(uri="hub://team/model")
+
+    @dsl.component
+    def fetch(model: dsl.Model):
+        pass
+
+    @dsl.pipeline
+    def flow(version: int):
+        fetch(model=publish(version=version).output)
+
+    both = ["fetch", "publish"]
+    assert [ran(go(flow, {"version": version})) for version in (1, 1, 2)] == [both, [], both]
 
 
 def test_a_dry_run_says_what_would_run_and_why_and_writes_nothing(project, root):

@@ -1,9 +1,11 @@
 """The commands `run`, `runs`, `logs` and `gc`, as a user types them."""
 
 import contextlib
+import dataclasses
 import json
 import os
 import sys
+from typing import Literal
 
 import pytest
 
@@ -11,6 +13,7 @@ import component_sdk
 from component_sdk import dsl
 from component_sdk._cli.arguments import read_arguments
 from component_sdk._ir import load_ir
+from component_sdk._parameters import Inputs
 
 FLOW = """
 print("imported")
@@ -26,6 +29,12 @@ def flow(name: str, times: int = 3) -> str:
 """
 
 
+@dataclasses.dataclass
+class Release:
+    version: str
+    flags: list[bool]
+
+
 @dsl.component
 def typed(
     text: str = "",
@@ -35,12 +44,15 @@ def typed(
     items: list | None = None,
     table: dict | None = None,
     max_steps: int | None = 1,
+    releases: list[Release] | None = None,
+    mode: Literal["a", "b"] = "a",
+    files: list[dsl.Dataset] = None,  # noqa: RUF013
 ):
     pass
 
 
 def read(*pairs, file=None):
-    return read_arguments(load_ir(typed).spec, list(pairs), file)
+    return read_arguments(Inputs(load_ir(typed)), list(pairs), file)
 
 
 @pytest.mark.parametrize(
@@ -55,6 +67,7 @@ def read(*pairs, file=None):
         ("rate=1", 1.0),
         ("rate=3e-4", 0.0003),
         ("flag=False", False),
+        ("flag=yes", True),
         ('items=[1, 2.0, "a", null]', [1, 2.0, "a", None]),
         ("max-steps=None", None),
     ],
@@ -69,6 +82,7 @@ def test_a_word_is_read_by_its_inputs_type(pair, expected):
         (["count=1.5"], "'count' must be int"),
         (["count=9007199254740993.0"], "'count' must be int"),
         (["rate=0,5"], "'rate' must be float, not '0,5'"),
+        (["count=none"], "'count' must be int, not 'none'"),
         (["flag=2"], "'flag' must be"),
         (["items=[a]"], "must be a JSON list"),
         (["cuont=1"], "did you mean 'count'"),
@@ -95,8 +109,28 @@ def test_a_file_of_arguments_as_people_save_it(tmp_path, text, encoding):
 
 
 @pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "[{version: 3.10, flags: [no, On]}]",
+            {"releases": [{"version": "3.10", "flags": [False, True]}]},
+        ),
+        ("[.5, 2., +1.5e3, 1.2.3, '.5', +49]", {"items": [0.5, 2.0, 1500.0, "1.2.3", ".5", "+49"]}),
+        ("[2023, 1.10]", {"files": ["2023", "1.10"]}),
+    ],
+)
+def test_items_and_fields_in_a_file_are_read_by_their_types(tmp_path, text, expected):
+    (tmp_path / "arguments").write_text(f"{next(iter(expected))}: {text}")
+    assert repr(read(file=tmp_path / "arguments")) == repr(expected)
+
+
+@pytest.mark.parametrize(
     ("data", "message"),
     [
+        (b"count: 1\nmode: c", ":2: the input 'mode' of 'typed' is 'c', not one of"),
+        (b"releases: [{flags: [maybe]}]", r"'releases'\[0\]\['flags'\]\[0\] must be true or false"),
+        (b"max-steps: 1\nmax_steps: 2", ":2: the argument 'max_steps' is given twice"),
+        (b'{"count": 1, "count": 2}', "the key 'count' appears twice"),
         (b"text: a\ncount: many", ":2: the argument 'count' must be int"),
         (b"text: a\ntext: b", ":2: .*the key 'text' appears twice"),
         (b"count: 1\ntext: \xe9", ":2: the text is not UTF-8"),
@@ -150,7 +184,8 @@ def test_a_mistake_gets_a_status_and_no_traceback(local_project, words, status, 
 
 
 def test_version_and_help(local_project):
-    assert local_project.command("--version")[0] == f"component-sdk {component_sdk.__version__}\n"
+    version, _ = local_project.command_in_new_process("--version")
+    assert version == f"component-sdk {component_sdk.__version__}\n"
     assert "Example: component-sdk run" in local_project.command("run", "--help")[0]
     assert not local_project.root.exists()
 

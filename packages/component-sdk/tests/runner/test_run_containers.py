@@ -26,10 +26,11 @@ if words[0] == "run":
 """
 
 
-@pytest.fixture(params=["docker", "podman"])
+@pytest.fixture
 def calls(on_path, request):
-    (on_path / request.param).write_text(ENGINE)
-    (on_path / request.param).chmod(0o755)
+    engine = on_path / getattr(request, "param", "docker")
+    engine.write_text(ENGINE)
+    engine.chmod(0o755)
     return lambda: [json.loads(line) for line in (on_path / "calls").read_text().splitlines()]
 
 
@@ -93,6 +94,7 @@ def test_without_an_engine_the_error_says_so(root, on_path):
     assert 'containers="host"' in message
 
 
+@pytest.mark.parametrize("calls", ["docker", "podman"], indirect=True)
 def test_the_engine_gets_the_image_the_mounts_and_the_environment(root, calls, tmp_path):
     @dsl.pipeline
     def flow() -> int:
@@ -127,7 +129,7 @@ def test_a_killed_runs_container_is_removed(local_project, calls):
         """
         @dsl.container_component
         def flow():
-            return dsl.ContainerSpec("alpine", ["sh", "-c", ": > started; while :; do :; done"])
+            return dsl.ContainerSpec("alpine", ["sh", "-c", ": > started; exec /bin/sleep 600"])
         """,
     )
     process = local_project.start("run", "flow.py")

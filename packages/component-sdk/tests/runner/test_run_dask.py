@@ -109,5 +109,7 @@ def test_an_unreachable_scheduler_is_one_error(root, monkeypatch):
 def test_without_the_extra_the_error_has_the_install_line(local_project):
     local_project.write("flow.py", "@dsl.component\ndef flow(): pass")
     local_project.write("distributed.py", "raise ImportError")
-    _, error = local_project.command("run", "flow.py", "--dask", "tcp://127.0.0.1:0", status=1)
+    _, error = local_project.command_in_new_process(
+        "run", "flow.py", "--dask", "tcp://127.0.0.1:0", status=1
+    )
     assert 'pip install "./packages/component-sdk[dask]"' in error

@@ -12,6 +12,7 @@ import pytest
 from runner_helpers import failure, states
 
 from component_sdk import dsl, kubernetes
+from component_sdk._runner.tasks import _backoff
 
 
 def divide(a, b):
@@ -119,16 +120,38 @@ def test_retries_and_the_checkpoint_survive_any_ending(go, root, how, last_words
     assert not list((root / "checkpoints").iterdir())
 
 
-def test_backoff_grows_and_other_tasks_go_on_meanwhile(go):
+def test_other_tasks_go_on_during_a_backoff(go):
     @dsl.pipeline
     def flow():
-        stumble(how="raise", times=2).set_retry(2, "1s", 3.0, "1s")
+        stumble(how="raise", times=1).set_retry(1, "1s")
         note()
 
     slow, other = go(flow, workers=1).tasks
-    assert slow.attempts == 3
-    assert slow.seconds >= 2
+    assert (slow.attempts, slow.seconds >= 1) == (2, True)
     assert other.finished < slow.finished
+
+
+def test_the_backoff_grows_up_to_its_limit():
+    @dsl.pipeline
+    def flow():
+        note().set_retry(9, "2s", 3.0, "1m")
+
+    policy = flow.pipeline_spec["root"]["dag"]["tasks"]["note"]["retryPolicy"]
+    assert [_backoff(policy, attempts) for attempts in (1, 2, 3, 5, 9000)] == [2, 6, 18, 60, 60]
+
+
+def test_a_nested_pipelines_retries_hold_for_its_tasks_that_set_none(go):
+    @dsl.pipeline
+    def inner():
+        stumble(how="raise", times=1)
+        stumble(how="exit", times=1).set_retry(0)
+
+    @dsl.pipeline
+    def flow():
+        inner().set_retry(1)
+
+    tasks = failure(go, flow).run.tasks
+    assert [(task.state, task.attempts) for task in tasks] == [("ran", 2), ("failed", 1)]
 
 
 def test_a_checkpoint_belongs_to_one_key(go):

@@ -7,7 +7,7 @@ import pytest
 from runner_helpers import is_alive, wait_until
 
 SLOW = """
-import os, subprocess, sys
+import os, subprocess
 from pathlib import Path
 
 @dsl.component
@@ -20,7 +20,7 @@ def slow(n: int, out: dsl.Output[dsl.Dataset]):
     Path(out.path).write_text("half")
     if not mark.exists():
         mark.touch()
-        child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"])
+        child = subprocess.Popen(["sleep", "600"])
         Path("pids.new").write_text(f"{os.getpid()} {child.pid}")
         os.rename("pids.new", "pids")
         sum(range(10**11))  # Holds the GIL, so no Python handler or thread can end it.

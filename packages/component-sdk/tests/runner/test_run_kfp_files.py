@@ -3,8 +3,9 @@
 import importlib.util
 
 import pytest
-from runner_helpers import failure, ran
+from runner_helpers import Project, failure, ran
 
+from component_sdk._ir import load_ir
 from component_sdk._runner.execution.kfp_components import read_function
 
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("kfp"), reason="needs kfp")
@@ -56,10 +57,8 @@ compiler.Compiler().compile(needy, "needy.yaml")
 """
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def compiled(tmp_path_factory):
-    from runner_helpers import Project
-
     project = Project(tmp_path_factory.mktemp("kfp") / "project", None)
     project.write("source.py", SOURCE)
     project.write("helper.py", "OFFSET = 10")
@@ -82,8 +81,6 @@ def test_kfps_file_runs_with_exact_values_and_a_true_cache(go, compiled):
 
 
 def test_packages_are_read_from_kfps_command(compiled):
-    from component_sdk._ir import load_ir
-
     (executor,) = load_ir(compiled / "needy.yaml").spec["deploymentSpec"]["executors"].values()
     _, requirements = read_function(executor["container"])
     assert requirements.packages == ("a>=1,<2", "b[c]")

@@ -1,6 +1,7 @@
 """`packages_to_install`, and the user's own package when pip installed it. No index is used."""
 
 import importlib.util
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -12,7 +13,7 @@ import pytest
 from runner_helpers import failure, ran
 
 from component_sdk import dsl
-from component_sdk._runner.execution.environments import is_met
+from component_sdk._runner.execution.environments import identity, is_met
 from component_sdk._runner.jobs import Requirements
 
 needs_pip = pytest.mark.skipif(not importlib.util.find_spec("pip"), reason="needs pip")
@@ -114,6 +115,25 @@ def test_requirements_are_compared_with_what_is_installed(package, met):
     assert is_met(Requirements((package,))) is met
 
 
+@pytest.mark.parametrize(
+    ("package", "file", "counts"),
+    [
+        ("dist/mine-1-py3-none-any.whl", "dist/mine-1-py3-none-any.whl", True),
+        ("mine.tar.gz[extra]", "mine.tar.gz", True),
+        ("./mine", "mine/src/mine/build/steps.py", True),
+        ("./mine", "mine/build/lib/steps.py", False),
+        ("mine", "mine/steps.py", False),
+    ],
+)
+def test_a_package_given_as_a_path_counts_by_its_contents(package, file, counts):
+    Path(file).parent.mkdir(parents=True, exist_ok=True)
+    known_by = []
+    for text in ("old", "new"):
+        Path(file).write_text(text)
+        known_by.append(identity(Requirements((package,))))
+    assert (known_by[0] != known_by[1]) is counts
+
+
 @pytest.fixture
 def python(tmp_path):
     """An interpreter that has our packages, and that a test may install into."""
@@ -144,22 +164,24 @@ def test_the_users_installed_package_counts_module_by_module(local_project, pyth
         "@dsl.component\ndef flow() -> int:\n    import mine.used\n    return mine.used.VALUE",
     )
     install(python, *["-e"] * editable, project.folder / "package")
-    assert "Output = 1" in project.command("run", "flow.py", python=python)[0]
+    assert "Output = 1" in project.command_in_new_process("run", "flow.py", python=python)[0]
     for name, expected in [("unused", "1 cached\nOutput = 1"), ("used", "1 ran\nOutput = 2")]:
         project.edit(f"package/src/mine/{name}.py", "1", "2")
         if not editable:
             install(python, project.folder / "package")
-        assert expected in project.command("run", "flow.py", python=python)[0]
+        assert expected in project.command_in_new_process("run", "flow.py", python=python)[0]
 
 
-@needs_pip
 def test_another_release_of_an_imported_library_counts(local_project, python, tmp_path):
+    (site,) = tmp_path.glob("venv/lib/*/site-packages")
     local_project.write(
         "flow.py",
         "import rare_library as r\n@dsl.component\ndef flow() -> int: return r.VERSION",
     )
     for version in (1, 2):
-        install(python, write_wheel(tmp_path, version))
-        out, _ = local_project.command("run", "flow.py", python=python)
+        for earlier in site.glob("rare_library-*"):
+            shutil.rmtree(earlier)
+        shutil.unpack_archive(write_wheel(tmp_path, version), site, "zip")
+        out, _ = local_project.command_in_new_process("run", "flow.py", python=python)
         assert f"Output = {version}" in out
     assert "the library 'rare_library' changed" in out

@@ -118,7 +118,7 @@ def in_chromium(page, folder):
     return done.stdout.decode()
 
 
-@pytest.mark.parametrize("dask", ["local"], indirect=True, scope="session")
+@pytest.mark.parametrize("dask", ["local"], indirect=True)
 def test_chromium_shows_the_graph_and_runs_nothing_of_the_users(report, tmp_path):
     assert "<title>flow: failed</title>" in in_chromium(report, tmp_path / "profile")
     copy = tmp_path / "probed.html"

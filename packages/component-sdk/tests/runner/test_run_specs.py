@@ -3,15 +3,13 @@
 import json
 import operator
 import random
+from pathlib import Path
 
 import pytest
 
 import component_sdk
-from component_sdk import dsl
-from component_sdk._ir import IR, load_ir
+from component_sdk import compiler, dsl
 from component_sdk._runner.flow.expressions import evaluate, parse
-from component_sdk._runner.session import execute
-from component_sdk._runner.settings import Settings
 
 COMPARISONS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, ">=": operator.ge}
 
@@ -71,19 +69,18 @@ def pair():
 
 
 @pytest.mark.parametrize(
-    ("change", "message"),
+    ("old", "new", "message"),
     [
-        ({"dependentTasks": ["ghost"]}, "task 'step' waits for 'ghost'"),
-        ({"dependentTasks": ["step"]}, "tasks wait for each other: step -> step"),
-        ({"componentRef": {"name": "ghost"}}, "its component 'ghost' is not in the spec"),
-        ({"triggerPolicy": {"condition": "1 =="}}, "unexpected end"),
+        ("taskInfo:", "triggerPolicy: {condition: 1 ==}\n        taskInfo:", "unexpected end"),
+        ("  container:", "  resolver:", "is no container or importer"),
     ],
 )
-def test_a_wrong_graph_is_refused_before_anything_is_stored(root, change, message):
-    spec = json.loads(json.dumps(load_ir(pair).spec))
-    spec["root"]["dag"]["tasks"]["step"] |= change
+def test_a_graph_that_cannot_run_is_refused_before_anything_is_stored(root, old, new, message):
+    path = Path("pair.yaml")
+    compiler.Compiler().compile(pair, path)
+    path.write_text(path.read_text().replace(old, new))
     with pytest.raises(component_sdk.SpecError, match=message):
-        execute(IR(spec), {}, Settings(root=root))
+        component_sdk.run(path, root=root)
     assert not root.exists()
 
 

@@ -160,6 +160,18 @@ def test_unset_and_none_inputs(go):
     assert go(flow, {"x": 0}).outputs["Output"] == "(0, 0, 0)"
 
 
+def test_a_none_that_the_annotation_rules_out_leaves_the_pipelines_default(root):
+    @dsl.component
+    def count(epochs: int = 10) -> int:
+        return epochs
+
+    @dsl.pipeline
+    def flow(epochs: int = 3) -> int:
+        return count(epochs=epochs).output
+
+    assert component_sdk.run(flow, {"epochs": None}, root=root).outputs == {"Output": 3}
+
+
 @dataclasses.dataclass
 class Shape:
     width: int
@@ -173,6 +185,21 @@ def test_dataclass_literal_and_path_arguments(go):
 
     run = go(show, {"shape": Shape(2, 1), "mode": "b", "where": Path("x")})
     assert run.outputs == {"Output": "2 1.0 b x"}
+
+
+def test_arguments_are_checked_by_their_annotations(root):
+    @dsl.component
+    def show(labels: dict[int, str], shape: Shape | None = None, data: dsl.Dataset = None) -> str:
+        return repr(labels)
+
+    def run(**arguments):
+        return component_sdk.run(show, {"labels": {0: "cat"}} | arguments, root=root)
+
+    assert run().outputs == {"Output": "{0: 'cat'}"}
+    with pytest.raises(component_sdk.ArgumentError, match="'shape' of 'show' does not fit Shape"):
+        run(shape={"widht": 1, "scale": 1})
+    with pytest.raises(component_sdk.ArgumentError, match=r"'data' of 'show': .* is empty"):
+        run(data="")
 
 
 def test_a_returned_value_of_the_wrong_type_fails_its_task(go):
@@ -189,10 +216,11 @@ def test_a_returned_value_of_the_wrong_type_fails_its_task(go):
     ("arguments", "message"),
     [
         ({}, "needs a value for 'number'"),
+        ({"number": None}, "needs a value for 'number'"),
         ({"numbr": 1}, "did you mean 'number'"),
-        ({"number": "1"}, "must be int, not str"),
-        ({"number": True}, "must be int, not bool"),
-        ({"number": 1.5}, "must be int, not float"),
+        ({"number": "1"}, "must be int, but is the str"),
+        ({"number": True}, "must be int, but is the bool"),
+        ({"number": 1.5}, "must be int, but is the float"),
         ({"number": object()}, "JSON cannot hold"),
         ([1], "must be a dict"),
     ],

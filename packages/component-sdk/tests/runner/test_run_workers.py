@@ -22,7 +22,7 @@ def look(item: int) -> dict:
     import helper
     with multiprocessing.get_context("fork").Pool(1) as pool:
         squares = pool.map(square, [item])
-    child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"])
+    child = subprocess.Popen(["sleep", "600"])
     threads = [name for name in os.environ if name.endswith("_NUM_THREADS")]
     return dict(pids=[os.getpid(), child.pid], forked="forked" in sys.modules, squares=squares,
                 random=random.random(), threads=threads, value=helper.VALUE)

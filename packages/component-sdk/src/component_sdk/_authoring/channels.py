@@ -11,8 +11,8 @@ from typing import Any, NoReturn
 
 from component_sdk._authoring.graph import ACTIVE, Item, ItemField, Source, active_draft
 from component_sdk._authoring.places import mistake
-from component_sdk._authoring.ports import DOUBLE, INTEGER, LIST, STRING, STRUCT, UNKNOWN, Type
-from component_sdk._runtime.values import field_types, unwrap
+from component_sdk._authoring.ports import UNKNOWN, Type
+from component_sdk._ir import BOOLEAN, DOUBLE, INTEGER, LIST, STRING, STRUCT
 
 _MENTION = re.compile(r"\{\{channel:(\d+):(\d+)\}\}")
 
@@ -73,6 +73,12 @@ class Channel:
             self._refuse(f"be formatted with ':{specification}'")
         return str(self)
 
+    def __bool__(self) -> bool:
+        # Any other is true, as in kfp: `if previous:` may be asking whether there is one.
+        if self._source.type.name == BOOLEAN:
+            self._refuse("be tested by Python's if, and, or and not (see dsl.If)")
+        return True
+
     def __iter__(self) -> NoReturn:
         self._refuse("be iterated here (see dsl.ParallelFor)")
 
@@ -132,10 +138,7 @@ def _field_type(item: Item, key: str) -> Type:
         # kfp types every field like the first; a list that it calls text still works.
         called_text = item.items and isinstance(next(iter(item.items[0].values())), str)
         return UNKNOWN if kind.name == LIST and called_text else kind
-    record = unwrap(item.type.annotation)[0]
-    if isinstance(record, type) and getattr(record, "__annotations__", None):
-        return Type.of_parameter(field_types(record).get(key))
-    return item.type.member()
+    return item.type.member(key)
 
 
 @dataclass(frozen=True)

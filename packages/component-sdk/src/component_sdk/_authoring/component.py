@@ -8,9 +8,9 @@ from component_sdk._authoring.channels import Channel, Template, template
 from component_sdk._authoring.graph import ACTIVE, Source, kubernetes_name
 from component_sdk._authoring.interface import constant
 from component_sdk._authoring.places import mistake
-from component_sdk._authoring.ports import FINAL_STATUS, Interface, Port, Type
+from component_sdk._authoring.ports import Interface, Port, Type
 from component_sdk._authoring.task import PipelineTask, TaskNode
-from component_sdk._ir import IR, Origin
+from component_sdk._ir import FINAL_STATUS, IR, Origin
 from component_sdk._runtime.values import WrongType, to_json, unwrap
 
 

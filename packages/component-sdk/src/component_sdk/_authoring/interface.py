@@ -7,9 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from component_sdk._authoring.places import mistake
-from component_sdk._authoring.ports import FINAL_STATUS, Interface, Port, Type
+from component_sdk._authoring.ports import Interface, Port, Type
 from component_sdk._bundle.capture import Capture, capture
 from component_sdk._errors import DefinitionError
+from component_sdk._ir import FINAL_STATUS
 from component_sdk._runtime.signature import NO_DEFAULT, SINGLE_OUTPUT, Slot, read_signature
 from component_sdk._runtime.values import WrongType, from_json, to_json, type_name, unwrap
 

@@ -5,21 +5,20 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from component_sdk._runtime.values import choices, json_type, unwrap
+from component_sdk._ir import (
+    ANY_ARTIFACT,
+    DOUBLE,
+    FINAL_STATUS,
+    INTEGER,
+    LIST,
+    PYTHON_TYPES,
+    STRING,
+    STRUCT,
+    TASK_CONFIG,
+)
+from component_sdk._runtime.values import choices, field_types, json_type, unwrap
 
-STRING, INTEGER, DOUBLE = "STRING", "NUMBER_INTEGER", "NUMBER_DOUBLE"
-BOOLEAN, LIST, STRUCT = "BOOLEAN", "LIST", "STRUCT"
-FINAL_STATUS, TASK_CONFIG = "TASK_FINAL_STATUS", "TASK_CONFIG"
-IR_TYPES: dict[type | None, str] = {
-    str: STRING,
-    int: INTEGER,
-    float: DOUBLE,
-    bool: BOOLEAN,
-    list: LIST,
-    dict: STRUCT,
-}
-PYTHON_TYPES = {name: kind for kind, name in IR_TYPES.items() if kind}
-_ANY_ARTIFACT = "system.Artifact"
+_IR_TYPES: dict[type | None, str] = {kind: name for name, kind in PYTHON_TYPES.items()}
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class Type:
 
     @classmethod
     def of_parameter(cls, annotation: Any) -> "Type":
-        name = IR_TYPES.get(json_type(annotation))
+        name = _IR_TYPES.get(json_type(annotation))
         return cls(name, annotation=annotation) if name else UNKNOWN
 
     @classmethod
@@ -48,9 +47,12 @@ class Type:
         """The IR keeps parameters and artifacts apart, under these keys."""
         return "artifacts" if self.is_artifact else "parameters"
 
-    def member(self) -> "Type":
-        """The type of a list's items, or of a dict's values."""
-        arguments = typing.get_args(unwrap(self.annotation)[0])
+    def member(self, key: str = "") -> "Type":
+        """The type of a list's items, of a dict's values, or of a record's field `key`."""
+        bare = unwrap(self.annotation)[0]
+        if isinstance(bare, type) and getattr(bare, "__annotations__", None):
+            return Type.of_parameter(field_types(bare).get(key))
+        arguments = typing.get_args(bare)
         if not arguments or (self.name == LIST and len(set(arguments) - {...}) > 1):
             return UNKNOWN
         return Type.of_parameter(arguments[0] if self.name == LIST else arguments[-1])
@@ -63,7 +65,7 @@ class Type:
             structs = {given.name, self.name} <= {STRUCT, FINAL_STATUS, TASK_CONFIG}
             return given.name == self.name or widened or structs or not given.known
         same_major = self.version.split(".")[0] == given.version.split(".")[0]
-        return _ANY_ARTIFACT in (self.name, given.name) or (self.name == given.name and same_major)
+        return ANY_ARTIFACT in (self.name, given.name) or (self.name == given.name and same_major)
 
     def schema(self) -> dict[str, Any]:
         return {"schemaTitle": self.name, "schemaVersion": self.version}
@@ -105,7 +107,7 @@ class Port:
         if "artifactType" in fields:
             schema = fields["artifactType"]
             kind = Type(
-                schema.get("schemaTitle", _ANY_ARTIFACT),
+                schema.get("schemaTitle", ANY_ARTIFACT),
                 schema.get("schemaVersion", "0.0.1"),
                 fields.get("isArtifactList", False),
             )

@@ -11,6 +11,7 @@ from component_sdk._authoring import quantities
 from component_sdk._authoring.channels import Template, fixed, substitute, template
 from component_sdk._authoring.graph import Group, Node, Source
 from component_sdk._authoring.places import mistake
+from component_sdk._runtime.values import truth_of
 
 if TYPE_CHECKING:
     from component_sdk._authoring.component import BaseComponent
@@ -21,7 +22,6 @@ _RETRY_POLICIES = {
     "OnError": "POLICY_ON_ERROR",
     "OnTransientError": "POLICY_ON_TRANSIENT_ERROR",
 }
-YES = ("1", "true", "t", "yes", "y", "on")
 
 
 class TaskNode(Node):
@@ -37,8 +37,8 @@ class TaskNode(Node):
         self.after: list[Node] = []
         self.exit_of: Group | None = None
         self.ignores_failure = False
-        off = os.environ.get("KFP_DISABLE_EXECUTION_CACHING_BY_DEFAULT", "").strip().lower()
-        self.caching: dict[str, Any] = {} if off in YES else {"enableCache": True}
+        off = os.environ.get("KFP_DISABLE_EXECUTION_CACHING_BY_DEFAULT", "")
+        self.caching: dict[str, Any] = {} if truth_of(off) else {"enableCache": True}
         self.retry: dict[str, Any] | None = None
         self.environment: dict[str, str] = {}
         self.image: Template | None = None
@@ -60,7 +60,7 @@ class TaskNode(Node):
 
 def display_text(name: Any) -> str | None:
     """A backend fills nothing into a display name, so a value in one shows as its own name."""
-    return name and str(substitute(name, lambda source: f"<{source.full_name}>"))
+    return None if name is None else str(substitute(name, lambda source: f"<{source.full_name}>"))
 
 
 class PipelineTask:

@@ -2,6 +2,7 @@
 
 import ast
 import dataclasses
+import datetime
 import enum
 import math
 import pathlib
@@ -53,6 +54,10 @@ def literal(value: Any, name_of: Callable[[type], str] = _refuse) -> str:
         return f"{kind.__name__}([{', '.join(sorted(each(value)))}])"
     if kind is dict:
         return "{" + ", ".join(": ".join(each(pair)) for pair in value.items()) + "}"
+    if _is_moment(value):
+        return f"__import__('datetime').{kind.__name__}.fromisoformat({value.isoformat()!r})"
+    if (kind.__module__, kind.__name__) == ("uuid", "UUID"):
+        return f"__import__('uuid').UUID({str(value)!r})"
     if isinstance(value, pathlib.PurePath):
         return f"{name_of(pathlib.Path)}({value.as_posix()!r})"
     if isinstance(value, enum.Enum):
@@ -68,12 +73,25 @@ def literal(value: Any, name_of: Callable[[type], str] = _refuse) -> str:
     raise NoLiteral
 
 
-def plain_literal(value: Any) -> str | None:
-    """Code for a value made of built-in types alone."""
+def _is_moment(value: Any) -> bool:
+    """A date or a time that its ISO text brings back whole, which a named zone prevents."""
+    kinds = (datetime.date, datetime.datetime)
+    zone = getattr(value, "tzinfo", None) if type(value) in kinds else False
+    return zone is None or isinstance(zone, datetime.timezone)
+
+
+def plain_literal(value: Any, name_of: Callable[[type], str] = _refuse) -> str | None:
+    """Code for a value, if there is any; by default, for one made of Python's own types alone."""
     try:
-        return literal(value)
+        return literal(value, name_of)
     except (NoLiteral, RecursionError, ValueError):
         return None
+
+
+def state_of(value: Any) -> str | None:
+    """Text that changes with a value that each task makes again, for the cache's key."""
+    is_model = hasattr(type(value), "model_dump")
+    return plain_literal(vars(value) if is_model else value, lambda kind: kind.__name__)
 
 
 def _ingredients(scope: Scope, name: str) -> set[str]:

@@ -137,7 +137,7 @@ class _Gatherer:
         for name in sorted(read | syntax.annotation_names(node, signature=signature)):
             if not self._need(name, site) and name in read - assigned:
                 self.undefined.setdefault(name, f"{site.file.path}:{node.lineno}")
-            if not isinstance(node, syntax.Function):
+            if not isinstance(node, syntax.Function) or name in syntax.default_names(node):
                 for earlier in site.scope.superseded(name, node):
                     self._add_statement(earlier, site)
 
@@ -272,8 +272,8 @@ class _Gatherer:
             if self._add_object(name, value, site, line):
                 return
         self._add_statements_of(name, value, bindings, site)
-        if code is not None:
-            self.salt[name] = code
+        if state := code or constants.state_of(value):
+            self.salt[name] = state
 
     def _add_value(self, name: str, code: str, site: _Site, line: int, rank: int) -> None:
         self.values[name] = (f"{name} = {code}", site, line)

@@ -87,6 +87,12 @@ def global_names(text: str) -> tuple[set[str], set[str]]:
     return read, assigned
 
 
+def default_names(function: Function) -> set[str]:
+    """The names in a function's defaults, which are read when it is defined and not when called."""
+    defaults = filter(None, [*function.args.defaults, *function.args.kw_defaults])
+    return {node.id for part in defaults for node in ast.walk(part) if isinstance(node, ast.Name)}
+
+
 def annotation_names(node: ast.stmt, *, signature: bool) -> set[str]:
     """The names in a class's field annotations, or a function's own; quoted ones too."""
     pending: list[ast.AST | None] = []

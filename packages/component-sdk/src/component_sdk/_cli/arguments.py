@@ -2,45 +2,73 @@
 
 import contextlib
 import json
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from component_sdk._authoring.ports import Type
 from component_sdk._errors import ArgumentError, SpecError
 from component_sdk._files import documents
 from component_sdk._files.reading import read_text
-from component_sdk._runner.arguments import check_names
-from component_sdk._runner.values import Json, TaskError, conform, from_text, parameter_type
+from component_sdk._ir import STRING
+from component_sdk._parameters import Inputs
+from component_sdk._runner.values import Json, TaskError, from_text
+from component_sdk._runtime.values import unwrap
+
+# Floats that YAML allows and JSON does not, such as `.5`, `2.` and `+0.5`.
+_FLOAT = re.compile(r"[-+]?(\.\d+|(0|[1-9]\d*)\.\d*)([eE][-+]?\d+)?")
 
 
-def read_arguments(spec: Json, pairs: list[str], file: Path | None = None) -> Json:
+def read_arguments(inputs: Inputs, pairs: list[str], file: Path | None = None) -> Json:
     """A pair overrides the file. An artifact's value is its path, once for each in a list."""
-    inputs = spec["root"].get("inputDefinitions", {})
-    parameters, artifacts = inputs.get("parameters", {}), inputs.get("artifacts", {})
-    known, pipeline = [*parameters, *artifacts], spec.get("pipelineInfo", {}).get("name", "")
+    from_file = {} if file is None else _of_file(inputs, file)
+    return from_file | _of_pairs(inputs, pairs)
+
+
+def _of_pairs(inputs: Inputs, pairs: list[str]) -> Json:
     given: Json = {}
     for pair in pairs:
-        name, equals, text = pair.partition("=")
+        key, equals, text = pair.partition("=")
         if not equals:
             raise ArgumentError(f"an argument is written NAME=VALUE, not '{pair}'")
-        name = name if name in known else name.replace("-", "_")
-        check_names({name: text}, known, pipeline)
-        if artifacts.get(name, {}).get("isArtifactList"):
+        name = _input_named(key, inputs)
+        if inputs.ports[name].type.is_list:
             given.setdefault(name, []).append(text)
-        elif name in given:
-            raise ArgumentError(f"the argument '{name}' is given twice")
-        else:
-            with _located(""):
-                given[name] = _typed(text, name, parameters.get(name, {}))
-    from_file: Json = {}
-    for name, value in _read_file(file).items() if file else ():
+            continue
+        with _located(""):
+            _set_once(given, name, _typed(text, inputs.ports[name].type, f"the argument '{name}'"))
+    return given
+
+
+def _of_file(inputs: Inputs, file: Path) -> Json:
+    given: Json = {}
+    for key, value in _read_file(file).items():
         line = f":{value.start_mark.line + 1}" if isinstance(value, yaml.Node) else ""
         with _located(f"{file}{line}: "):
-            check_names({name: value}, known, pipeline)
-            from_file[name] = _typed_entry(value, name, parameters.get(name, {}))
-    return from_file | given
+            name = _input_named(key, inputs)
+            kind = inputs.ports[name].type
+            try:
+                _set_once(given, name, _typed(value, kind, f"the argument '{name}'"))
+            except RecursionError:
+                raise ArgumentError(f"the argument '{name}' refers to itself") from None
+            if not kind.is_artifact:
+                inputs.parameters({name: given[name]})  # here, an error still has its line
+    return given
+
+
+def _input_named(key: str, inputs: Inputs) -> str:
+    name = key if key in inputs.ports else key.replace("-", "_")
+    inputs.check_names([name])
+    return name
+
+
+def _set_once(given: Json, name: str, value: Any) -> None:
+    if name in given:
+        raise ArgumentError(f"the argument '{name}' is given twice")
+    given[name] = value
 
 
 @contextlib.contextmanager
@@ -51,38 +79,32 @@ def _located(place: str) -> Iterator[None]:
         raise ArgumentError(f"{place}{error}") from None
 
 
-def _typed(text: str, name: str, definition: Json) -> Any:
-    kind = parameter_type(definition) or "STRING"
-    if kind != "STRING" and definition.get("isOptional") and text.lower() in ("null", "none"):
+def _typed(value: Any, kind: Type, what: str) -> Any:
+    """Text or a YAML node, read by its type, so that `1.10` and `no` stay text for a `str`."""
+    if isinstance(value, yaml.MappingNode):
+        entries = _entries(value).items()
+        return {k: _typed(item, kind.member(k), f"{what}[{k!r}]") for k, item in entries}
+    if isinstance(value, yaml.SequenceNode):
+        member = kind if kind.is_artifact else kind.member()
+        return [_typed(item, member, f"{what}[{i}]") for i, item in enumerate(value.value)]
+    if isinstance(value, yaml.ScalarNode):
+        if value.tag.endswith(":null"):
+            return None
+        if not kind.known:
+            return value.value if value.style else _untyped(value.value)
+        value = value.value
+    if not isinstance(value, str) or kind.is_artifact or kind.name == STRING:
+        return value
+    if unwrap(kind.annotation)[1] and value.lower() in ("null", "none"):
         return None
-    return from_text(text, kind, f"the argument '{name}'")
+    return from_text(value, kind.name, what)
 
 
-def _typed_entry(value: Any, name: str, definition: Json) -> Any:
-    """The input's type decides, so that `version: 1.10` and `country: no` stay text."""
-    if isinstance(value, yaml.ScalarNode) and not value.tag.endswith(":null"):
-        return _typed(value.value, name, definition)
-    if isinstance(value, str):
-        return _typed(value, name, definition)
-    try:
-        plain = _untyped(value) if isinstance(value, yaml.Node) else value
-    except RecursionError:
-        raise ArgumentError(f"the argument '{name}' refers to itself") from None
-    return conform(plain, parameter_type(definition), f"the argument '{name}'")
-
-
-def _untyped(node: yaml.Node) -> Any:
-    """Inside a list or dict, only JSON's spellings are numbers and truth values."""
-    if isinstance(node, yaml.MappingNode):
-        return {key: _untyped(value) for key, value in _entries(node).items()}
-    if isinstance(node, yaml.SequenceNode):
-        return [_untyped(item) for item in node.value]
-    if node.tag.endswith(":null"):
-        return None
-    if isinstance(node, yaml.ScalarNode) and not node.style:
-        with contextlib.suppress(ValueError):
-            return json.loads(node.value.lower())
-    return node.value
+def _untyped(word: str) -> Any:
+    """With no type to go by, `no` and `010` are text, as they are in JSON."""
+    with contextlib.suppress(ValueError):
+        return float(word) if _FLOAT.fullmatch(word) else json.loads(word.lower())
+    return word
 
 
 def _read_file(file: Path) -> Mapping[str, Any]:

@@ -10,6 +10,7 @@ from component_sdk._cli.common import AsJson, print_json
 from component_sdk._cli.targets import ArgumentsFile, Pairs, Target, load_target, plain_warnings
 from component_sdk._errors import ArgumentError
 from component_sdk._ir import load_ir
+from component_sdk._parameters import Inputs
 from component_sdk.compiler import Compiler
 
 
@@ -31,12 +32,12 @@ def compile_command(
     Example: component-sdk compile train.py -o train.yaml
     """
     pipeline = load_target(target)
-    spec = load_ir(pipeline).spec
-    title = name or spec["pipelineInfo"]["name"]
+    ir = load_ir(pipeline)
+    title = name or ir.spec["pipelineInfo"]["name"]
     path = output or Path(f"{Path(title).name}.yaml")
     if output is None and isinstance(pipeline, Path) and path.resolve() == pipeline.resolve():
         raise ArgumentError(f"{path} is the input; say where to write with --output")
-    defaults = read_arguments(spec, pairs or [], arguments)
+    defaults = read_arguments(Inputs(ir), pairs or [], arguments)
     with plain_warnings():
         Compiler().compile(pipeline, path, pipeline_name=name, pipeline_parameters=defaults)
     if as_json:

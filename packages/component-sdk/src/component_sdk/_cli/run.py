@@ -15,6 +15,7 @@ from component_sdk._cli.common import AsJson, Root, print_columns, print_json
 from component_sdk._cli.targets import ArgumentsFile, Pairs, Target, load_target
 from component_sdk._errors import RunFailed
 from component_sdk._ir import load_ir
+from component_sdk._parameters import Inputs
 from component_sdk._runner.records import Run
 from component_sdk._runner.session import execute
 from component_sdk._runner.settings import Settings, resolve_root
@@ -75,7 +76,7 @@ def run_command(
         dry_run=dry_run,
     )
     ir = load_ir(load_target(target))
-    values = read_arguments(ir.spec, pairs or [], arguments)
+    values = read_arguments(Inputs(ir), pairs or [], arguments)
     show = _print_as_json if as_json else _print_summary
     try:
         with contextlib.ExitStack() as stack:

@@ -12,7 +12,7 @@ from component_sdk._cli.common import AsJson, print_json
 from component_sdk._cli.targets import ArgumentsFile, Pairs, Target, load_target, plain_warnings
 from component_sdk._errors import ArgumentError, ClientError
 from component_sdk._ir import load_ir
-from component_sdk._parameters import checked_parameters
+from component_sdk._parameters import Inputs
 
 _TOKEN_VARIABLE = "KF_PIPELINES_TOKEN"
 
@@ -71,10 +71,9 @@ def submit_command(
         ssl_ca_cert=ca_cert,
     ) as client:
         pipeline = load_target(target)
-        spec = load_ir(pipeline).spec
-        values = checked_parameters(
-            spec, read_arguments(spec, pairs or [], arguments), complete=True
-        )
+        inputs = Inputs(load_ir(pipeline))
+        values = inputs.parameters(read_arguments(inputs, pairs or [], arguments))
+        inputs.check_complete(values)
         with plain_warnings():
             started = client.create_run_from_pipeline_func(
                 pipeline,

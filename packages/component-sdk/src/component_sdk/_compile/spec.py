@@ -41,12 +41,12 @@ def compile_alone(component: BaseComponent) -> IR:
     root.name = component.name
     root.add(task)
     outputs = {name: Source(name, port.type, task) for name, port in interface.outputs.items()}
-    return _Builder(wire(root, inputs, outputs)).finish(_definitions(component))
+    return _Builder(wire(root, inputs, outputs)).finish(component)
 
 
 def compile_pipeline(pipeline: Pipeline) -> IR:
     builder = _Builder(pipeline._wiring)
-    ir = builder.finish(_definitions(pipeline))
+    ir = builder.finish(pipeline)
     about = {"displayName": pipeline._display_name, "description": pipeline.description}
     ir.spec["pipelineInfo"].update({key: text for key, text in about.items() if text})
     if pipeline._root_uri:
@@ -107,9 +107,9 @@ class _Builder:
         self._dags: dict[Group, dict[str, Any]] = {}
         self._compiled: dict[BaseComponent, Any] = {}
 
-    def finish(self, root_definitions: dict[str, Any]) -> IR:
+    def finish(self, whole: BaseComponent) -> IR:
         root = self.wiring.root
-        root_spec = {**root_definitions, "dag": self._new_dag(root)}
+        root_spec = {**_definitions(whole), "dag": self._new_dag(root)}
         # This order gives repeated names the numbers that kfp gives them.
         exit_tasks = []
         for group in root.walk():
@@ -132,7 +132,13 @@ class _Builder:
             name: {"deploymentSpec": {"executors": executors}}
             for name, executors in self.platforms.items()
         }
-        return IR(spec, {"platforms": platforms} if platforms else {}, self.origins)
+        platform = {"platforms": platforms} if platforms else {}
+        annotations = {
+            name: port.type.annotation
+            for name, port in whole._interface.inputs.items()
+            if port.type.annotation is not None
+        }
+        return IR(spec, platform, self.origins, annotations=annotations)
 
     def _new_dag(self, group: Group) -> dict[str, Any]:
         outputs = _dag_outputs(self.wiring.outputs.get(group, {}))

@@ -7,6 +7,7 @@ import re
 import tarfile
 import zipfile
 import zlib
+from collections import Counter
 from typing import IO, Any
 
 import yaml
@@ -19,6 +20,7 @@ _HINTS = {
     r"^ *\t": "indent with plain spaces",
     "\u00a0": "replace the no-break space with a plain one",
     "^```": "remove the Markdown fence",
+    r"^\s*//": "remove the // comment",
 }
 _Base: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
@@ -97,17 +99,30 @@ def parse(text: str, origin: str, *, spelled: bool = False) -> list[Any]:
     text = text.removeprefix("\ufeff")
     try:
         if re.match(r'\s*\{\s*"', text):  # YAML would read JSON's 1e-05 as text
-            return [json.loads(text)]
+            return [json.loads(text, object_pairs_hook=_unique)]
         loaded = yaml.load_all(text, _TextLoader if spelled else _Loader)
         return [document for document in loaded if document is not None]
     except json.JSONDecodeError as error:
         raise SpecError(f"{origin}:{error.lineno}: not valid JSON: {error.msg}") from None
+    except _RepeatedKey as error:
+        raise SpecError(f"{origin}: the key {error} appears twice") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         hint = _hint(text.splitlines()[max(line - 2, 0) : line])
         raise SpecError(f"{origin}:{line}: not valid YAML: {error.problem}{hint}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise SpecError(f"{origin}: not valid YAML: {str(error).splitlines()[0]}") from None
+
+
+class _RepeatedKey(KeyError):
+    pass
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        raise _RepeatedKey(Counter(key for key, _ in pairs).most_common(1)[0][0])
+    return fields
 
 
 def _hint(lines: list[str]) -> str:

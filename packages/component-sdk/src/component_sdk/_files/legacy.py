@@ -8,22 +8,13 @@ from typing import Any
 
 from component_sdk._authoring import placeholders
 from component_sdk._authoring.container_component import ContainerSpec
-from component_sdk._authoring.ports import (
-    BOOLEAN,
-    DOUBLE,
-    FINAL_STATUS,
-    INTEGER,
-    STRING,
-    Interface,
-    Port,
-    Type,
-)
-from component_sdk._authoring.task import YES
+from component_sdk._authoring.ports import Interface, Port, Type
 from component_sdk._authoring.yaml_component import YamlComponent
 from component_sdk._errors import DefinitionError
 from component_sdk._files.shapes import Misshapen, check
+from component_sdk._ir import BOOLEAN, DOUBLE, FINAL_STATUS, INTEGER, STRING
 from component_sdk._runtime.signature import is_artifact_type, resolve_type_name
-from component_sdk._runtime.values import WrongType, from_json
+from component_sdk._runtime.values import WrongType, from_json, truth_of
 
 _PORT = {"name!": str, "type": object, "optional": object, "default": object}
 _SHAPE = {
@@ -33,7 +24,6 @@ _SHAPE = {
     "outputs": [_PORT],
     "implementation!": {"container!": {"image!": str, "command": list, "args": list, "env": dict}},
 }
-_NO = ("0", "false", "f", "no", "n", "off")
 _ARTIFACT_PARTS = {"inputPath": "path", "inputUri": "uri", "outputPath": "path", "outputUri": "uri"}
 
 
@@ -84,13 +74,15 @@ def _type(port: dict[str, Any]) -> Type:
 
 def _input(port: dict[str, Any], typed: dict[str, Any]) -> Port:
     kind, default = _type(port), port.get("default")
-    is_marked = str(port.get("optional")).lower() in YES
+    is_marked = truth_of(str(port.get("optional", "no")))
+    if is_marked is None:
+        raise Misshapen(f"optional, in the input {port['name']!r}, must be true or false")
     optional = is_marked or default is not None or kind.name == FINAL_STATUS
     if default is None or kind.is_artifact:
         return Port(kind, optional)
     word = str(default).strip().lower()
-    if kind.name == BOOLEAN and word in (*YES, *_NO):
-        default = word in YES
+    if kind.name == BOOLEAN and truth_of(word) is not None:
+        default = truth_of(word)
     elif isinstance(default, list | dict):
         default = json.dumps(typed["default"]) if kind.name == STRING else typed["default"]
     elif kind.name in (INTEGER, DOUBLE):

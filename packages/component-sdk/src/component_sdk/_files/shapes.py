@@ -2,16 +2,38 @@
 
 import difflib
 import graphlib
-from collections.abc import Container
-from typing import Any
+import json
+import re
+from collections.abc import Callable, Container
+from typing import Any, NamedTuple
 
-from component_sdk._authoring.ports import FINAL_STATUS, PYTHON_TYPES, TASK_CONFIG
+from component_sdk._ir import FINAL_STATUS, PYTHON_TYPES, TASK_CONFIG, upstream_tasks
 
-# A shape is a type, a frozenset of allowed values, [shape] for a list, {"*": shape} for a map, or
-# a dict of fields. A field whose name ends in "!" is required; others that are not named may exist.
+
+class _Rule(NamedTuple):
+    wanted: str
+    holds: Callable[[Any], object]
+
+
+def _one_of(*fields: str) -> _Rule:
+    return _Rule(f"a mapping with {' or '.join(fields)}", lambda value: value.keys() & fields)
+
+
+def _is_json_list(value: Any) -> bool:
+    try:
+        return isinstance(json.loads(value), list)
+    except (TypeError, ValueError):
+        return False
+
+
+# A shape is a type, a rule, [shape] for a list, {"*": shape} for a map, a dict of fields, or a
+# tuple of shapes that all hold. A field whose name ends in "!" is required; others may exist.
+_DURATION = _Rule("seconds, as in '30s'", lambda value: re.fullmatch(r"\d+(\.\d+)?s", str(value)))
+_DEADLINE = _Rule("a whole number", lambda value: str(value).isdecimal())
+_TYPES = sorted([*PYTHON_TYPES, FINAL_STATUS, TASK_CONFIG])
 _NUMBER = int | float
 _PARAMETER = {
-    "parameterType!": frozenset({*PYTHON_TYPES, FINAL_STATUS, TASK_CONFIG}),
+    "parameterType!": _Rule(f"one of {_TYPES}", lambda value: value in _TYPES),
     "isOptional": bool,
     "literals": list,
 }
@@ -26,9 +48,20 @@ _TASK = {
     "dependentTasks": [str],
     "cachingOptions": {"enableCache": bool},
     "triggerPolicy": {"condition": str, "strategy": str},
-    "retryPolicy": {"maxRetryCount": _NUMBER, "backoffDuration": str, "backoffFactor": _NUMBER},
+    "retryPolicy": {
+        "maxRetryCount": _NUMBER,
+        "backoffDuration": _DURATION,
+        "backoffMaxDuration": _DURATION,
+        "backoffFactor": _NUMBER,
+    },
     "iteratorPolicy": {"parallelismLimit": _NUMBER},
-    "parameterIterator": {"itemInput!": str, "items!": {"raw": str, "inputParameter": str}},
+    "parameterIterator": {
+        "itemInput!": str,
+        "items!": (
+            {"raw": _Rule("a JSON list in quotes", _is_json_list), "inputParameter": str},
+            _one_of("raw", "inputParameter"),
+        ),
+    },
     "artifactIterator": {"itemInput!": str, "items!": {"inputArtifact!": str}},
     "inputs": {
         "parameters": {
@@ -55,10 +88,13 @@ _COMPONENT = {
         "tasks": {"*": _TASK},
         "outputs": {
             "parameters": {
-                "*": {
-                    "valueFromParameter": _PARAMETER_SELECTOR,
-                    "valueFromOneof": {"parameterSelectors!": [_PARAMETER_SELECTOR]},
-                }
+                "*": (
+                    {
+                        "valueFromParameter": _PARAMETER_SELECTOR,
+                        "valueFromOneof": {"parameterSelectors!": [_PARAMETER_SELECTOR]},
+                    },
+                    _one_of("valueFromParameter", "valueFromOneof"),
+                )
             },
             "artifacts": {
                 "*": {"artifactSelectors!": [{"producerSubtask!": str, "outputArtifactKey!": str}]}
@@ -78,11 +114,16 @@ _EXECUTOR = {
 }
 _PIPELINE = {
     "pipelineInfo!": {"name!": str},
-    "root!": {**_COMPONENT, "dag!": dict},
+    "sdkVersion": str,
+    "root!": (_COMPONENT, {"dag!": dict}),
     "components!": {"*": _COMPONENT},
     "deploymentSpec!": {"executors!": {"*": _EXECUTOR}},
 }
-PLATFORM = {"platforms": {"*": {"deploymentSpec": {"executors": {"*": dict}}}}}
+PLATFORM = {
+    "platforms": {
+        "*": {"deploymentSpec": {"executors": {"*": {"activeDeadlineSeconds": _DEADLINE}}}}
+    }
+}
 _WORDS = {dict: "a mapping", list: "a list", str: "text", bool: "true or false"}
 
 
@@ -92,9 +133,13 @@ class Misshapen(Exception):
 
 def check(value: Any, shape: Any, where: str = "") -> None:
     """Check `value` against `shape`. A field with no value is removed, as protobuf ignores it."""
-    if isinstance(shape, frozenset):
-        if not isinstance(value, str) or value not in shape:
-            raise Misshapen(f"{where} must be one of {sorted(shape)}, not {value!r:.80}")
+    if isinstance(shape, _Rule):
+        if not shape.holds(value):
+            raise Misshapen(f"{where} must be {shape.wanted}, not {value!r:.80}")
+        return
+    if isinstance(shape, tuple):
+        for part in shape:
+            check(value, part, where)
         return
     kind = type(shape) if isinstance(shape, dict | list) else shape
     if not isinstance(value, kind):
@@ -143,7 +188,7 @@ def check_pipeline(spec: Any) -> None:
             _exists(label, spec["deploymentSpec"]["executors"], f"{where}.executorLabel")
             continue
         tasks = component["dag"].get("tasks", {})
-        order = {key: _upstream(task) for key, task in tasks.items()}
+        order = {key: upstream_tasks(task) for key, task in tasks.items()}
         for key, task in tasks.items():
             _exists(
                 task["componentRef"]["name"], components, f"{where}.dag.tasks.{key}.componentRef"
@@ -160,14 +205,6 @@ def _check_defaults(component: dict[str, Any], where: str) -> None:
         kind = PYTHON_TYPES.get(port["parameterType"], dict)
         shape = {"defaultValue": _NUMBER if kind in (int, float) else kind}
         check(port, shape, f"{where}.inputDefinitions.parameters.{name}")
-
-
-def _upstream(task: dict[str, Any]) -> list[str]:
-    inputs = task.get("inputs", {})
-    references = [*inputs.get("parameters", {}).values(), *inputs.get("artifacts", {}).values()]
-    keys = ("taskOutputParameter", "taskOutputArtifact", "taskFinalStatus")
-    producers = [ref[key]["producerTask"] for ref in references for key in keys if key in ref]
-    return [*task.get("dependentTasks", ()), *producers]
 
 
 def _exists(name: Any, names: Container[str], where: str) -> None:

@@ -11,9 +11,8 @@ from typing import Any
 
 import yaml
 
-from component_sdk._authoring.ports import PYTHON_TYPES
 from component_sdk._errors import SpecError
-from component_sdk._ir import IR
+from component_sdk._ir import IR, PYTHON_TYPES
 
 _ALIASED_LENGTH = 300
 # What YAML 1.2, or the backend's Go parser, would read as a number or a boolean.
@@ -111,6 +110,9 @@ def write_whole(path: Path, text: str) -> None:
     target = Path(os.path.realpath(path))
     partial = target.with_name(f".{target.name}.{os.getpid()}.tmp")
     try:
+        if path.exists() and not path.is_file():  # such as /dev/stdout, which must stay what it is
+            path.write_text(text, encoding="utf-8", newline="\n")
+            return
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             partial.write_text(text, encoding="utf-8", newline="\n")

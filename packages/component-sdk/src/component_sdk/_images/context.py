@@ -14,11 +14,10 @@ from component_sdk._command import launcher_arguments, pip_options
 from component_sdk._errors import BuildError
 from component_sdk._files.writing import compiled_yaml, write_whole
 from component_sdk._images.discovery import find_components, is_environment
-from component_sdk._runtime.main import MODULE_INDEX, index_key
+from component_sdk._runtime.main import INDEX_FORMAT, MODULE_INDEX, index_key
 from component_sdk._runtime.program import Program
 from component_sdk._targets import module_of
 
-_FORMAT = 1
 _METADATA = MODULE_INDEX.partition("/")[0]
 _REQUIREMENTS = "runtime-requirements.txt"
 _ENTRY_POINT = f"{_METADATA}/entrypoint.py"
@@ -153,7 +152,7 @@ def _written_before(index: Path, overwrite: bool) -> dict[str, str]:
     """The digests of the files as an earlier build wrote them."""
     try:
         earlier = json.loads(index.read_bytes())
-        if earlier["format"] <= _FORMAT:
+        if earlier["format"] <= INDEX_FORMAT:
             return dict(earlier["files"])
     except FileNotFoundError:
         return {}
@@ -183,6 +182,6 @@ def _place(
         name = path.relative_to(context.folder).as_posix()
         if name not in files and _digest(path.read_bytes()) == before.get(name):
             path.unlink()  # its component is gone
-    fields = {"format": _FORMAT, "modules": modules, "files": digests}
+    fields = {"format": INDEX_FORMAT, "modules": modules, "files": digests}
     write_whole(index, json.dumps(fields, indent=2) + "\n")
     context.written.append(MODULE_INDEX)

@@ -11,7 +11,7 @@ from component_sdk._compile.checks import check_for_cluster
 from component_sdk._errors import ArgumentError
 from component_sdk._files import reading, writing
 from component_sdk._ir import IR, load_ir
-from component_sdk._parameters import checked_parameters
+from component_sdk._parameters import Inputs
 from component_sdk._runtime.values import WrongType, to_json
 
 _EQUALS = 1
@@ -41,9 +41,7 @@ def run_fields(
     cache_key: str | None,
 ) -> dict[str, Any]:
     """A run's `runtime_config`, and its `pipeline_spec` if it brings its own."""
-    values = dict(arguments or {})
-    if ir:
-        values.update(checked_parameters(ir.spec, values))
+    values = Inputs(ir).parameters(arguments or {}) if ir else dict(arguments or {})
     try:
         config = without_none(parameters=to_json(values, "arguments"), pipeline_root=pipeline_root)
         fields = {"runtime_config": config}

@@ -8,8 +8,9 @@ from typing import Any
 from component_sdk._report.diagram import draw
 from component_sdk._report.markup import Content, Markup, tag
 from component_sdk._runner.storage.history import StoredRun, StoredTask, read_log
-from component_sdk._runner.values import Json, Values, as_text
+from component_sdk._runner.values import Json, Values
 from component_sdk._runner.wording import duration, moment, tally
+from component_sdk._runtime.values import as_text
 
 _HEAD = Markup(
     '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import stat
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -27,7 +28,7 @@ def is_remote(uri: str) -> bool:
     return "://" in uri
 
 
-def content_digest(uri: str, ignore: tuple[str, ...] = ()) -> str:
+def content_digest(uri: str, ignore: re.Pattern[str] | None = None) -> str:
     """Of the bytes and, in a folder, the names. A remote artifact is known by its address."""
     if is_remote(uri):
         return digest_of(uri)
@@ -45,13 +46,13 @@ def stamp(uri: str) -> tuple[str, int]:
     """A cheap mark that changes with the contents, and the time of the last change in ns."""
     marks = [
         (name, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
-        for name, status in ([] if is_remote(uri) else _walk(uri, "", (), ()))
+        for name, status in ([] if is_remote(uri) else _walk(uri, "", None, ()))
     ]
     return digest_of(marks), max((max(mark[2:4]) for mark in marks), default=0)
 
 
 def _walk(
-    top: str, name: str, ignore: tuple[str, ...], ancestors: tuple[tuple[int, int], ...]
+    top: str, name: str, ignore: re.Pattern[str] | None, ancestors: tuple[tuple[int, int], ...]
 ) -> Iterator[tuple[str, os.stat_result]]:
     """Follows links, as the task that reads the folder will, and leaves out any run store."""
     try:
@@ -66,5 +67,5 @@ def _walk(
         return
     yield name, status
     for entry in entries:
-        if not entry.endswith(ignore):
+        if not (ignore and ignore.fullmatch(f"{name}/{entry}")):
             yield from _walk(top, f"{name}/{entry}", ignore, (*ancestors, identity))

@@ -4,26 +4,25 @@ import dataclasses
 import os
 from urllib.parse import unquote, urlsplit
 
+from component_sdk._ir import ANY_ARTIFACT
 from component_sdk._runner.contents import ABSENT, is_remote
-from component_sdk._runner.execution.exchange import DEFAULT_SCHEMA
 from component_sdk._runner.flow.graph import Node
 from component_sdk._runner.flow.placeholders import expand_constant
 from component_sdk._runner.flow.wiring import constant_of
 from component_sdk._runner.storage.cache import Cache
-from component_sdk._runner.values import Artifact, Json, TaskError, Values, as_text
+from component_sdk._runner.values import Artifact, Json, TaskError, Values
 from component_sdk._runtime.artifacts import artifact_from_json
+from component_sdk._runtime.values import as_text
 
 
 def run_importer(node: Node, importer: Json, inputs: Values, names: Json, cache: Cache) -> Values:
     source = importer["artifactUri"]
     # kfp leaves its own marker in an f-string here, and the right text in the `uri` input.
     uri = inputs.parameters.get(source.get("runtimeParameter", "uri"), constant_of(source))
-    if not uri:
-        raise TaskError("the importer's URI is empty")
-    schema = importer.get("typeSchema", {}).get("schemaTitle", DEFAULT_SCHEMA)
+    schema = importer.get("typeSchema", {}).get("schemaTitle", ANY_ARTIFACT)
     metadata = expand_constant(importer.get("metadata", {}), names, inputs.parameters)
     afresh = names["pipeline_job_uuid"] if importer.get("reimport") else ""
-    artifact = import_artifact(as_text(uri), schema, metadata, cache, afresh=afresh)
+    artifact = import_artifact(as_text(uri or ""), schema, metadata, cache, afresh=afresh)
     return Values(artifacts={name: [artifact] for name in node.outputs("artifacts")})
 
 
@@ -37,6 +36,8 @@ def import_artifact(
     may_be_absent: bool = False,
 ) -> Artifact:
     """A remote artifact cannot be read here, so only `afresh` makes it count as changed."""
+    if not uri:  # as a path, it would mean the working folder
+        raise TaskError("the artifact's path or URI is empty")
     if uri.startswith("file://"):
         uri = unquote(urlsplit(uri).path)
     try:

@@ -74,7 +74,7 @@ class Outcome:
     outputs: Values = field(default_factory=Values)
     failure: Failure | None = None
     modules: dict[str, str] = field(default_factory=dict)
-    """The fingerprints of the user's modules that the task reached."""
+    """The fingerprints of the user's modules that the task reached, and of what they read."""
     libraries: list[str] = field(default_factory=list)
     inputs_changed: bool = False
     loaded_own_code: bool = False

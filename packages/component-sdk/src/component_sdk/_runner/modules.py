@@ -66,9 +66,15 @@ def file_fingerprint(file: str | None) -> str:
     return ABSENT
 
 
+def variable_fingerprint(value: str | None) -> str:
+    return ABSENT if value is None else digest_of(value)
+
+
 def fingerprint(subject: str, search_path: list[str]) -> str:
-    """The present state of `module:NAME`, `file:PATH` or `library:NAME`."""
+    """The present state of `module:NAME`, `file:PATH`, `library:NAME` or `variable:NAME`."""
     kind, _, name = subject.partition(":")
+    if kind == "variable":
+        return variable_fingerprint(os.environ.get(name))
     file = name if kind == "file" else find_file(name, search_path)
     return _release_of(file) if kind == "library" and file else file_fingerprint(file)
 

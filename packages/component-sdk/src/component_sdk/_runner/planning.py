@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from component_sdk._command import fingerprint, imported_modules, read_program
-from component_sdk._ir import IR
+from component_sdk._ir import FINAL_STATUS, IR, STRING, TASK_CONFIG
 from component_sdk._runner.contents import digest_of
 from component_sdk._runner.execution import environments, kfp_components
 from component_sdk._runner.execution.exchange import schema_of
@@ -18,15 +18,8 @@ from component_sdk._runner.flow.wiring import with_unset
 from component_sdk._runner.jobs import Accelerator, Code, Command, Job, OurFunction, Requirements
 from component_sdk._runner.settings import Settings
 from component_sdk._runner.storage.cache import Recipe, input_ingredients
-from component_sdk._runner.values import (
-    Json,
-    TaskError,
-    Values,
-    as_text,
-    conform,
-    from_text,
-    parameter_type,
-)
+from component_sdk._runner.values import Json, TaskError, Values, conform, from_text, parameter_type
+from component_sdk._runtime.values import as_text
 
 
 class _Executor(NamedTuple):
@@ -71,7 +64,7 @@ class Planner:
             ingredients["the container"] = digest_of([code.image, code.engine_options, used])
         if custom_key := node.task.get("cachingOptions", {}).get("cacheKey"):
             ingredients["the cache key"] = expand(custom_key)
-        task = f"{self._ir.spec.get('pipelineInfo', {}).get('name')}/{name}"
+        task = f"{self._ir.spec['pipelineInfo']['name']}/{name}"
         recipe = Recipe(task, ingredients, inputs, executor.search_path)
         cores, accelerator = _resources(container.get("resources", {}), expand)
         job = Job(
@@ -152,7 +145,7 @@ def _declared_inputs(node: Node, wired: Values) -> Values:
         kind = parameter_type(definition)
         if name in wired.parameters:
             inputs.parameters[name] = _as_declared(wired.parameters[name], kind, name)
-        elif not definition.get("isOptional") and kind not in ("TASK_FINAL_STATUS", "TASK_CONFIG"):
+        elif not definition.get("isOptional") and kind not in (FINAL_STATUS, TASK_CONFIG):
             if "componentInputParameter" not in node.sources("parameters").get(name, {}):
                 raise _no_value(name)
             inputs.parameters[name] = None
@@ -166,7 +159,7 @@ def _declared_inputs(node: Node, wired: Values) -> Values:
 
 def _as_declared(value: Any, kind: str, name: str) -> Any:
     """The compiler cannot check an untyped list's items; a backend passes them through text."""
-    if isinstance(value, str) or (kind == "STRING" and value is not None):
+    if isinstance(value, str) or (kind == STRING and value is not None):
         return from_text(as_text(value), kind, f"the input '{name}'")
     return conform(value, kind, f"the input '{name}'")
 

@@ -41,7 +41,7 @@ def execute(
         stack.enter_context(integers_of_any_size())
         store = stack.enter_context(Store(settings.root, create=not settings.dry_run))
         cache, journal = Cache(store), Journal(store, graph, settings)
-        inputs = bind(graph, arguments, cache)
+        inputs = bind(ir, graph, arguments, cache)
         planner = Planner(ir, settings, terminal_width() if settings.show_output else None)
         tasks = TaskRunner(settings, planner, cache, journal)
         echo = Echo() if settings.show_output else None

@@ -72,7 +72,8 @@ class TaskRunner:
         job, recipe = self._planner.plan(node, name, inputs, names)
         entry = self._journal.add(node, TaskRecord(name, "waiting"))
         entry.key, entry.inputs = job.key, job.inputs
-        found = self._why_uncached(node) or self._cache.find(recipe)
+        switched_off = "" if self._settings.cache else "the run turns caching off"
+        found = node.why_uncached or switched_off or self._cache.find(recipe)
         if isinstance(found, Hit):
             entry.folder = found.folder
             done(self._succeed(entry, "cached", found.outputs))
@@ -126,22 +127,14 @@ class TaskRunner:
             else:
                 self._retry_or_fail(task, outcome.failure)
 
-    def _why_uncached(self, node: Node) -> str:
-        if node.is_exit_task:
-            return "an exit task always runs"
-        if not node.task.get("cachingOptions", {}).get("enableCache"):
-            return "the task turns caching off"
-        return "" if self._settings.cache else "the run turns caching off"
-
     def _keep(self, task: _Task, outcome: Outcome) -> None:
-        caches = task.entry.node.task.get("cachingOptions", {}).get("enableCache")
-        if caches and not outcome.inputs_changed:
+        if not task.entry.node.why_uncached and not outcome.inputs_changed:
             self._cache.save(task.recipe, task.job.folder, outcome)
         task.done(self._succeed(task.entry, "ran", outcome.outputs))
 
     def _retry_or_fail(self, task: _Task, failure: Failure) -> None:
         entry, attempts = task.entry, task.entry.record.attempts
-        policy = entry.node.task.get("retryPolicy", {})
+        policy = entry.node.retry_policy
         retries = attempts <= int(policy.get("maxRetryCount", 0))
         ending = failure.in_full
         if retries:

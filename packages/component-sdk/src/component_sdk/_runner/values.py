@@ -11,19 +11,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from component_sdk._errors import Error
+from component_sdk._ir import PYTHON_TYPES
 from component_sdk._runtime.artifacts import artifact_from_json
+from component_sdk._runtime.values import truth_of
 
 Json = dict[str, Any]
-
-PYTHON_TYPES: dict[str, type] = {
-    "NUMBER_INTEGER": int,
-    "NUMBER_DOUBLE": float,
-    "STRING": str,
-    "BOOLEAN": bool,
-    "LIST": list,
-    "STRUCT": dict,
-}
-_OLD_TYPE_NAMES = {"INT": "NUMBER_INTEGER", "DOUBLE": "NUMBER_DOUBLE"}
 
 
 class TaskError(Error):
@@ -73,8 +65,7 @@ class Values:
 
 
 def parameter_type(definition: Json) -> str:
-    name: str = definition.get("parameterType") or definition.get("type", "")
-    return _OLD_TYPE_NAMES.get(name, name)
+    return str(definition.get("parameterType", ""))
 
 
 def conform(value: Any, kind: str, what: str) -> Any:
@@ -98,8 +89,8 @@ def from_text(text: str, kind: str, what: str) -> Any:
     if expected is str:
         return text
     word = text.lstrip("\ufeff").strip()
-    if expected is bool and word.lower() in ("true", "false"):
-        return word.lower() == "true"
+    if expected is bool and (truth := truth_of(word)) is not None:
+        return truth
     with contextlib.suppress(ValueError):
         return expected(word) if expected in (int, float) else conform(json.loads(word), kind, what)
     with contextlib.suppress(ValueError):
@@ -110,11 +101,6 @@ def from_text(text: str, kind: str, what: str) -> Any:
     raise TaskError(
         f"{what} must be {spelling.get(expected, expected.__name__)}, not {reprlib.repr(text)}"
     )
-
-
-def as_text(value: Any) -> str:
-    """Spell a value as a backend does in a command line or an f-string."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 _lifted_limits: list[int] = []

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import dataclasses
 import inspect
-import json
 import os
 import re
 import shutil
@@ -16,7 +15,7 @@ from .artifacts import artifact_from_json
 from .loading import ASSET
 from .names import TASK_ROOT_VARIABLE
 from .signature import NO_DEFAULT, Slot, read_signature
-from .values import ANY_KEYS, WrongType, from_json, json_type, to_json, unwrap
+from .values import ANY_KEYS, WrongType, as_text, from_json, json_type, to_json, unwrap
 
 
 def execute(function: Callable[..., Any], executor_input: dict[str, Any]) -> dict[str, Any]:
@@ -58,10 +57,6 @@ def _fields(result: Any, slots: list[Slot]) -> list[Any]:
 def _with_folder(path: str) -> str:
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
     return path
-
-
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value)
 
 
 def _write(path: str, text: str) -> str:
@@ -126,9 +121,9 @@ class _Call:
                 return None
             value = to_json(slot.default, annotation=slot.type)
         if slot.as_path:
-            return _write(os.path.join(self.root, "inputs", slot.name), _text(value))
+            return _write(os.path.join(self.root, "inputs", slot.name), as_text(value))
         if kind is str and value is not None:
-            return _text(value)  # as a backend does to a loop's item
+            return as_text(value)  # as a backend does to a loop's item
         return from_json(value, slot.type, f"the input {slot.name!r}", lenient=True)
 
     def take_returned(self, slot: Slot, value: Any) -> None:

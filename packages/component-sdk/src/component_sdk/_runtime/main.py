@@ -18,6 +18,7 @@ from .program import Program
 
 # Written by `component-sdk build`: where each component of an image is imported from.
 MODULE_INDEX = "component_metadata/modules.json"
+INDEX_FORMAT = 1
 
 
 def index_key(module: str, function: str) -> str:
@@ -57,8 +58,11 @@ def _located(program: Program) -> Program:
     if program.source is not None or not os.path.exists(MODULE_INDEX):
         return program
     with open(MODULE_INDEX, encoding="utf-8") as file:
-        modules = json.load(file)["modules"]
-    root, module = modules.get(index_key(program.module, program.function), (".", program.module))
+        index = json.load(file)
+    if index["format"] > INDEX_FORMAT:
+        sys.exit(f"a newer component-sdk wrote {MODULE_INDEX}; compile the pipeline with that one")
+    key = index_key(program.module, program.function)
+    root, module = index["modules"].get(key, (".", program.module))
     sys.path.insert(0, os.path.abspath(root))
     return dataclasses.replace(program, module=module)
 

@@ -16,6 +16,10 @@ from typing import Any
 
 _UNIONS = (typing.Union, getattr(types, "UnionType", typing.Union))
 _SCALARS = (bool, int, float, str)
+_TRUTHS = {
+    **dict.fromkeys(["true", "t", "yes", "y", "on", "1"], True),
+    **dict.fromkeys(["false", "f", "no", "n", "off", "0"], False),
+}
 # In place of an annotation: keys that are numbers become text for good, at any depth.
 ANY_KEYS = object()
 
@@ -213,6 +217,16 @@ def _record(value: dict[str, Any], kind: Any, where: str, lenient: bool) -> Any:
         return kind(**fields)
     except TypeError as error:
         raise WrongType(f"{where} does not fit {kind.__name__}: {error}") from None
+
+
+def as_text(value: Any) -> str:
+    """Spell a value as a backend does in a command line or an f-string."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def truth_of(word: str) -> bool | None:
+    """What a word for yes or no means; None for any other."""
+    return _TRUTHS.get(word.strip().lower())
 
 
 def type_name(annotation: Any) -> str:

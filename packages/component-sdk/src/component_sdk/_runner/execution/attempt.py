@@ -15,6 +15,7 @@ from component_sdk._runner.execution import (
     exchange,
     isolation,
     kfp_components,
+    variables,
 )
 from component_sdk._runner.execution.loose_ends import LooseEnds
 from component_sdk._runner.execution.tracing import Trace
@@ -23,8 +24,8 @@ from component_sdk._runner.records import Failure
 from component_sdk._runner.values import Json, TaskError
 from component_sdk._runtime.executor import execute
 from component_sdk._runtime.loading import load_function, release_assets
+from component_sdk._runtime.names import CHECKPOINT_VARIABLE
 
-CHECKPOINT_VARIABLE = "COMPONENT_SDK_CHECKPOINT_DIR"
 _OUR_FILES = (modules.OUR_FOLDER, "<frozen importlib")
 _KFP_EXECUTOR = os.path.join("kfp", "dsl", "executor.py")
 
@@ -35,6 +36,7 @@ def perform(job: Job, debugger: Callable[[BaseException], None] | None = None) -
     with (
         isolation.surroundings(job, job.variables),
         checkpoints.claim(job.root, job.key, sys.path) as checkpoint,
+        variables.watching(checkpoint.note),
     ):
         os.environ[CHECKPOINT_VARIABLE] = checkpoint.path
         trace = Trace(list(sys.path), checkpoint.note)
@@ -99,8 +101,8 @@ def _call(job: Job, given: Json, trace: Trace) -> Json:
         return execute(load_function(code.program, file=code.file), given)
     if isinstance(code, KfpFunction):
         return kfp_components.call(code, given)
-    variables = job.variables | {CHECKPOINT_VARIABLE: os.environ[CHECKPOINT_VARIABLE]}
-    return containers.call(code, job, given, variables)
+    passed_on = job.variables | {CHECKPOINT_VARIABLE: os.environ[CHECKPOINT_VARIABLE]}
+    return containers.call(code, job, given, passed_on)
 
 
 def _users_part(entry: TracebackType | None) -> TracebackType | None:

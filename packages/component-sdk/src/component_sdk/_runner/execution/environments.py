@@ -6,6 +6,7 @@ Each sees this environment's packages behind its own, so only what is missing is
 import functools
 import importlib.util
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -19,7 +20,7 @@ from component_sdk._runner.jobs import Requirements
 from component_sdk._runner.values import TaskError
 
 FOLDER = "environments"
-_LEFT_BY_BUILDS = ("build", ".egg-info", "__pycache__", ".git", ".venv")
+_LEFT_BY_BUILDS = re.compile(r"/(build|\.git|\.venv)|.*(/__pycache__|\.egg-info)")
 
 
 class Environment(NamedTuple):
@@ -39,8 +40,13 @@ def identity(requirements: Requirements) -> list[object]:
     paths = [
         package.rpartition("file://")[2].partition("[")[0] for package in requirements.packages
     ]
-    contents = [content_digest(p, _LEFT_BY_BUILDS) for p in paths if p.startswith((".", os.sep))]
+    contents = [content_digest(path, _LEFT_BY_BUILDS) for path in paths if _is_path(path)]
     return [requirements.packages, requirements.index_urls, contents]
+
+
+def _is_path(word: str) -> bool:
+    """As for pip, a bare name means a project in an index, even beside a folder of that name."""
+    return os.path.exists(word) and ("." in word or "/" in word or os.sep in word)
 
 
 @functools.cache

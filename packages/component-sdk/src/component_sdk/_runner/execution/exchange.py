@@ -5,7 +5,8 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from component_sdk._runner.contents import combine, content_digest, is_remote, stamp
+from component_sdk._ir import ANY_ARTIFACT
+from component_sdk._runner.contents import combine, content_digest, digest_of, is_remote, stamp
 from component_sdk._runner.jobs import Job
 from component_sdk._runner.values import (
     Artifact,
@@ -16,8 +17,6 @@ from component_sdk._runner.values import (
     from_text,
     parameter_type,
 )
-
-DEFAULT_SCHEMA = "system.Artifact"
 
 
 def new_output_folder(task_folder: str) -> str:
@@ -82,7 +81,13 @@ def take_outputs(job: Job, offered: Json, reported: Json) -> Values:
         ]
     neighbours = _neighbours(job, offered, outputs)
     for group in outputs.artifacts.values():
-        group[:] = [_measured(replace(a, beside=neighbours.get(a.uri, ()))) for a in group]
+        group[:] = [
+            # A remote one cannot be read here, so it counts as new whenever its task runs.
+            replace(artifact, digest=digest_of([artifact.uri, offered["outputFile"]]))
+            if is_remote(artifact.uri)
+            else _measured(replace(artifact, beside=neighbours.get(artifact.uri, ())))
+            for artifact in group
+        ]
     return outputs
 
 
@@ -125,7 +130,7 @@ def _measured(artifact: Artifact) -> Artifact:
 
 
 def schema_of(definition: Json) -> str:
-    return str(definition.get("artifactType", {}).get("schemaTitle", DEFAULT_SCHEMA))
+    return str(definition.get("artifactType", {}).get("schemaTitle", ANY_ARTIFACT))
 
 
 def _file_name(name: str) -> str:

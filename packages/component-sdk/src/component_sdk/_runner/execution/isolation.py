@@ -19,7 +19,7 @@ _PUMP_DRAIN_SECONDS = 5
 @contextlib.contextmanager
 def surroundings(job: Job, variables: dict[str, str]) -> Iterator[None]:
     """Set the task's environment, working folder and import path; put the old ones back after."""
-    environment, folder, search_path, arguments = _variables(), os.getcwd(), sys.path, sys.argv
+    environment, folder, search_path, arguments = raw_variables(), os.getcwd(), sys.path, sys.argv
     try:
         os.environ.update(variables)
         with contextlib.suppress(OSError):
@@ -32,7 +32,7 @@ def surroundings(job: Job, variables: dict[str, str]) -> Iterator[None]:
         sys.path, sys.argv = search_path, arguments
         with contextlib.suppress(OSError):
             os.chdir(folder)
-        now = _variables()
+        now = raw_variables()
         for name in now.keys() - environment.keys():
             del os.environ[os.fsdecode(name)]
         for name, value in environment.items() - now.items():
@@ -76,7 +76,7 @@ def point_at_nothing(*descriptors: int) -> None:
         os.close(nothing)
 
 
-def _variables() -> dict[Any, Any]:
+def raw_variables() -> dict[Any, Any]:
     """The environment undecoded where Python has it so: decoding costs more than a small task."""
     return dict(getattr(os.environ, "_data", os.environ))
 

@@ -1,12 +1,11 @@
-"""The IR as a tree of nodes, checked before anything runs."""
+"""The IR as a tree of nodes. Its names lead somewhere: the compiler or the reader saw to that."""
 
-import graphlib
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from component_sdk._errors import SpecError
+from component_sdk._ir import upstream_tasks
 from component_sdk._runner.flow import expressions
 from component_sdk._runner.values import Json
 
@@ -25,6 +24,9 @@ class Node:
     children: dict[str, "Node"] = field(default_factory=dict)
     after: list[str] = field(default_factory=list)
     followers: list[str] = field(default_factory=list)
+    # A nested pipeline's settings hold for the tasks in it.
+    retry_policy: Json = field(default_factory=dict)
+    why_uncached: str = ""
 
     @property
     def is_pipeline(self) -> bool:
@@ -43,10 +45,6 @@ class Node:
     def ignores_failure(self) -> bool:
         strategy = self.task.get("triggerPolicy", {}).get("strategy")
         return bool(strategy == "ALL_UPSTREAM_TASKS_COMPLETED")
-
-    @property
-    def is_exit_task(self) -> bool:
-        return self.ignores_failure and any(name.startswith("exit-handler-") for name in self.after)
 
     @property
     def artifact_lists(self) -> frozenset[str]:
@@ -78,8 +76,8 @@ class Node:
 def read_graph(spec: Json) -> Node:
     if spec.get("sdkVersion", "").startswith("kfp"):
         spec = _with_integers(spec)
-    root = Node(spec.get("pipelineInfo", {}).get("name", "pipeline"), "", {}, spec["root"])
-    _fill(root, spec, ())
+    root = Node(spec["pipelineInfo"]["name"], "", {}, spec["root"])
+    _fill(root, spec)
     return root
 
 
@@ -97,23 +95,30 @@ def _section(owner: Json, name: str, kind: str) -> Json:
     return (owner.get(name) or {}).get(kind) or {}
 
 
-def _fill(node: Node, spec: Json, enclosing: tuple[str, ...]) -> None:
+def _fill(node: Node, spec: Json) -> None:
     for name, task in _section(node.component, "dag", "tasks").items():
-        path = f"{node.path}/{name}".lstrip("/")
-        reference = task.get("componentRef", {}).get("name")
-        component = spec.get("components", {}).get(reference)
-        if component is None or reference in enclosing:
-            cause = "is not in the spec" if component is None else "contains itself"
-            raise SpecError(f"task '{path}': its component '{reference}' {cause}")
-        child = node.children[name] = Node(name, path, task, component)
-        child.after = list(dict.fromkeys(_predecessors(child)))
+        component = spec["components"][task["componentRef"]["name"]]
+        child = node.children[name] = Node(name, f"{node.path}/{name}".lstrip("/"), task, component)
+        child.after = upstream_tasks(task)
+        child.executor = None if "dag" in component else _executor(child, spec)
+        child.retry_policy = task.get("retryPolicy") or node.retry_policy
+        child.why_uncached = _why_uncached(child) or node.why_uncached
         if child.condition:
             expressions.parse(child.condition)
-        if "dag" in component:
-            _fill(child, spec, (*enclosing, reference))
-        else:
-            child.executor = _executor(child, spec)
-    _link(node)
+        _fill(child, spec)
+    for child in node.children.values():
+        for name in child.after:
+            node.children[name].followers.append(child.name)
+
+
+def _why_uncached(node: Node) -> str:
+    if node.ignores_failure and any(name.startswith("exit-handler-") for name in node.after):
+        return "an exit task always runs"
+    if node.task.get("cachingOptions", {}).get("enableCache"):
+        return ""
+    if node.executor is not None:
+        return "the task turns caching off"
+    return f"'{node.name}' turns caching off" if "cachingOptions" in node.task else ""
 
 
 def _executor(node: Node, spec: Json) -> Json:
@@ -122,23 +127,3 @@ def _executor(node: Node, spec: Json) -> Json:
     if "container" not in executor and "importer" not in executor:
         raise SpecError(f"task '{node.path}': its executor '{label}' is no container or importer")
     return executor
-
-
-def _predecessors(node: Node) -> Iterator[str]:
-    yield from node.task.get("dependentTasks", [])
-    for source in (*node.sources("parameters").values(), *node.sources("artifacts").values()):
-        for link in ("taskOutputParameter", "taskOutputArtifact", "taskFinalStatus"):
-            if link in source:
-                yield source[link].get("producerTask", "")
-
-
-def _link(node: Node) -> None:
-    for child in node.children.values():
-        for name in child.after:
-            if name not in node.children:
-                raise SpecError(f"task '{child.path}' waits for '{name}', which is not beside it")
-            node.children[name].followers.append(child.name)
-    try:
-        graphlib.TopologicalSorter({c.name: c.after for c in node.children.values()}).prepare()
-    except graphlib.CycleError as error:
-        raise SpecError(f"tasks wait for each other: {' -> '.join(error.args[1])}") from None

@@ -4,7 +4,8 @@ import json
 import re
 from typing import Any
 
-from component_sdk._runner.values import Json, TaskError, as_text
+from component_sdk._runner.values import Json, TaskError
+from component_sdk._runtime.values import as_text
 
 _PLACEHOLDER = re.compile(r"\{\{\$(.*?)\}\}")
 _REFERENCE = re.compile(

@@ -4,10 +4,12 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from component_sdk._ir import LIST, STRING
 from component_sdk._runner.flow import expressions
 from component_sdk._runner.flow.graph import Node
 from component_sdk._runner.flow.placeholders import expand_constant
-from component_sdk._runner.values import Json, TaskError, Values, as_text, conform, parameter_type
+from component_sdk._runner.values import Json, TaskError, Values, conform, parameter_type
+from component_sdk._runtime.values import as_text
 
 # google.rpc.Code
 _CANCELLED, _UNKNOWN_ERROR = 1, 2
@@ -47,7 +49,7 @@ def gather_inputs(node: Node, scope: Values, results: dict[str, Result], names: 
     wired = with_unset(node, inputs.parameters)
     for name, constant in constants.items():
         value = expand_constant(constant, names, wired)
-        wants_text = parameter_type(node.inputs("parameters").get(name, {})) == "STRING"
+        wants_text = parameter_type(node.inputs("parameters").get(name, {})) == STRING
         inputs.parameters[name] = as_text(value) if wants_text and constant is not None else value
     for name, source in node.sources("artifacts").items():
         if link := source.get("taskOutputArtifact"):
@@ -92,7 +94,7 @@ def loop_scopes(node: Node, iterator: Json, inputs: Values, names: Json) -> list
     else:
         items = inputs.parameters.get(source["inputParameter"])
         items = expressions.evaluate("parseJson(items)", {"items": items})
-    items = conform(items, "LIST", "a loop's items") or []
+    items = conform(items, LIST, "a loop's items") or []
     return [Values(inputs.parameters | {item_name: item}, inputs.artifacts) for item in items]
 
 

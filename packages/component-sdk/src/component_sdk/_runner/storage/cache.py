@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from component_sdk._runner import modules
-from component_sdk._runner.contents import combine, content_digest, digest_of, stamp
+from component_sdk._runner.contents import combine, content_digest, digest_of, is_remote, stamp
 from component_sdk._runner.jobs import Outcome
 from component_sdk._runner.storage.store import Store, as_column
 from component_sdk._runner.values import Artifact, Values
@@ -74,6 +74,8 @@ class Cache:
     def save(self, recipe: Recipe, folder: str, outcome: Outcome) -> None:
         outputs = as_column(self._store.encode(outcome.outputs))
         subjects = [f"library:{name}" for name in outcome.libraries]
+        # As this process has them, since it is the one that will look; a Dask worker's may differ.
+        subjects += [subject for subject in outcome.modules if subject.startswith("variable:")]
         subjects += self._places_named(outputs, recipe.inputs)
         conditions = outcome.modules | {s: self._present(s, recipe) for s in subjects}
         self._store.write(
@@ -110,6 +112,8 @@ class Cache:
         return None
 
     def _measured(self, artifact: Artifact) -> Artifact:
+        if is_remote(artifact.uri):
+            return artifact
         digests, marks = zip(*map(self.measure, artifact.paths), strict=True)
         return dataclasses.replace(artifact, digest=combine(digests), stamp=combine(marks))
 
