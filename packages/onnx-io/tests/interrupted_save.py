@@ -13,7 +13,7 @@ import onnx_io
 LAYOUTS = {
     "inline": {"external_data": False},
     "external": {"external_data": True},
-    "shards": {"shard_size": 900_000},
+    "shards": {"shard_size": 45_000},
 }
 
 
@@ -48,6 +48,7 @@ def save_until_killed(step, source, path, layout):
 
 if __name__ == "__main__":
     old, new, root = sys.argv[1:]
+    os.fsync = lambda descriptor: None  # still a step, but a kill loses nothing that it saves
     for before, after in itertools.product(LAYOUTS, repeat=2):
         for step in itertools.count():
             path = Path(root, f"{before}-{after}-{step:03}", "m.onnx")

@@ -45,8 +45,9 @@ def test_the_real_process_gives_one_line_for_a_mistake():
 
 def test_version_and_help(cli):
     assert cli("--version") == (0, f"onnx-io {onnx_io.__version__}\n", "")
+    listing = cli("--help").out
     for command in COMMANDS:
-        assert command in cli("--help").out
+        assert command in listing
         assert f"Example: onnx-io {command}" in cli(command, "--help").out
 
 
@@ -131,6 +132,23 @@ def test_meta(cli):
     assert cli("meta", "m.onnx", "--delete", "b", "-o", "n.onnx", "--json").json() == {"a": "1=2"}
     assert [len(onnx.load(name).metadata_props) for name in ("m.onnx", "n.onnx")] == [2, 1]
     assert cli("meta", "m.onnx", "c") == (1, "", "error: m.onnx: has no metadata key 'c'")
+
+
+def test_an_empty_argument_of_meta_is_not_taken_for_none(cli):
+    assert "path to write is missing" in cli("meta", "m.onnx", "--set", "a=b", "-o", "").err
+    for arguments in ([""], ["--delete", ""]):
+        assert "has no metadata key ''" in cli("meta", "m.onnx", *arguments).err
+    assert onnx.load("m.onnx") == sum_model()
+
+
+def test_diff_shows_where_long_values_part_and_takes_later_types(cli, tmp_path):
+    for name, last in (("a", 1), ("b", 2)):
+        node = helper.make_node("Op", [], ["y"], ids=[0] * 99 + [last])
+        future = TensorProto(name="future", data_type=99, dims=[1], raw_data=bytes([last]))
+        written(model_of([node], initializers=[future]), tmp_path / name)
+    ids, tensor = cli("diff", "a", "b").out.splitlines()
+    assert "0, 1] -> ..." in ids and ids.endswith("0, 2]")
+    assert (tensor, cli("diff", "a", "a").status) == ("tensor future: the bytes differ", 0)
 
 
 def test_diff_ignores_the_layout(cli, tmp_path):

@@ -26,7 +26,8 @@ from interrupted_save import LAYOUTS, fail_at_step
 import onnx_io
 from onnx_io import OnnxIOError
 
-OLD, NEW = sum_model(seed=0, count=100_000), sum_model(seed=10, count=100_000)
+OLD, NEW = sum_model(seed=0), sum_model(seed=10)
+OLD_LARGE = sum_model(count=100_000)  # a small file would be read whole
 CHANGES = list(itertools.product(LAYOUTS, repeat=2))
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX")
 
@@ -38,16 +39,16 @@ def assert_holds(path, proto):
 @pytest.mark.parametrize(("before", "after"), CHANGES)
 def test_models_and_arrays_taken_earlier_stay_right(before, after, tmp_path):
     path = tmp_path / "m.onnx"
-    onnx_io.save(OLD, path, **LAYOUTS[before])
+    onnx_io.save(OLD_LARGE, path, **LAYOUTS[before])
     unread, arrays = onnx_io.load(path), arrays_of(onnx_io.load(path))
     for _ in range(3):
         onnx_io.save(NEW, path, **LAYOUTS[after])
     used = {tensor.location for tensor in onnx_io.load(path).tensors().values()} - {None}
     assert names_in(tmp_path) == sorted({"m.onnx", *used})
     assert_holds(path, NEW)
-    assert_same([arrays, arrays_of(unread)], [onnx_arrays(OLD)] * 2)
+    assert_same([arrays, arrays_of(unread)], [onnx_arrays(OLD_LARGE)] * 2)
     onnx_io.save(unread, path)
-    assert_holds(path, OLD)
+    assert_holds(path, OLD_LARGE)
 
 
 @pytest.mark.parametrize("error", [OSError(28, "No space left on device"), KeyboardInterrupt()])
@@ -147,6 +148,24 @@ def test_data_that_another_model_uses_is_kept(keep, name, tmp_path):
     onnx_io.save(NEW, path, external_data=True)
     assert_holds(path, NEW)
     assert_same(arrays_of(onnx_io.load(tmp_path / name)), onnx_arrays(OLD))
+
+
+@pytest.mark.parametrize(("source", "folder"), [("m.pb", ""), ("m.onnx", "sub/")])
+def test_the_data_of_the_model_that_was_loaded_is_kept(source, folder, tmp_path):
+    (tmp_path / folder).mkdir(exist_ok=True)
+    path = written_external(OLD, tmp_path / source, f"{folder}m.onnx.data")
+    for _ in range(2):
+        onnx_io.save(path, tmp_path / folder / "m.onnx")
+    assert_holds(path, OLD)
+    assert_holds(tmp_path / folder / "m.onnx", OLD)
+
+
+@pytest.mark.parametrize("name", ["m.safetensors", "weights"])
+def test_a_models_own_data_is_never_the_output(name, cli, tmp_path):
+    path = written_external(OLD, tmp_path / "m.onnx", name)
+    contents = contents_of(tmp_path)
+    assert "holds the model's external data" in cli("convert", path, tmp_path / name).err
+    assert contents_of(tmp_path) == contents
 
 
 @pytest.mark.parametrize("link", [os.symlink, os.link])

@@ -1,3 +1,4 @@
+import copy
 import hashlib
 import tracemalloc
 
@@ -120,6 +121,28 @@ def test_a_replacement_of_another_type_corrects_the_declarations(tmp_path):
     assert session.run(None, {})[0].tolist() == [[1, 2, 3]]
 
 
+@pytest.mark.parametrize(("dtype", "value"), [("int64", 1.5), ("uint8", 300), ("float16", 1e9)])
+def test_numbers_that_do_not_fit_replace_nothing(dtype, value):
+    tensor = numpy_helper.from_array(np.ones(1, dtype), "w")
+    model = onnx_io.load(model_of(initializers=[tensor]).SerializeToString())
+    with pytest.raises(OnnxIOError, match=f"'w': .*{dtype}, which cannot hold"):
+        model.initializers["w"] = [value]
+    assert_same(arrays_of(model), {"w": np.ones(1, dtype)})
+
+
+@pytest.mark.parametrize("count", [3, 100_000])
+def test_a_deep_copy_has_edits_of_its_own(count, tmp_path):
+    proto = sum_model(count=count)
+    with onnx_io.load(written(proto, tmp_path / "m.onnx")) as model:
+        other = copy.deepcopy(model)
+        other.initializers["w0"], other.metadata["k"] = weights(count, 9), "v"
+        assert model.to_proto() == proto
+    onnx_io.save(other, tmp_path / "n.onnx")
+    proto.graph.initializer[0].raw_data = weights(count, 9).tobytes()
+    proto.metadata_props.add(key="k", value="v")
+    assert onnx.load(tmp_path / "n.onnx") == proto
+
+
 def test_replacing_again_frees_the_data_that_nothing_holds():
     model = onnx_io.load(sum_model().SerializeToString())
     model.initializers["w0"] = [1, 2.5]
@@ -205,7 +228,7 @@ def test_weights_move_out_unasked_at_the_limit(tmp_path, monkeypatch):
             onnx_io.save(proto, tmp_path / "m.onnx", external_data=False)
 
 
-def test_tied_weights_checksums_and_other_keys_follow_the_data(tmp_path):
+def test_tied_weights_checksums_and_other_keys_follow_the_data(cli, tmp_path):
     data = b"pad" + weights(4).tobytes()
     (tmp_path / "w.bin").write_bytes(data)
     checksum = hashlib.sha1(data).hexdigest()
@@ -224,6 +247,7 @@ def test_tied_weights_checksums_and_other_keys_follow_the_data(tmp_path):
     (tmp_path / "w.bin").write_bytes(bytes(19))
     with pytest.raises(OnnxIOError, match="checksum"):
         onnx_io.save(onnx_io.load(path), tmp_path / "n.onnx")
+    assert "checksum" in cli("convert", path, tmp_path / "w.safetensors").err
 
 
 @pytest.mark.parametrize("kernel_copies", [True, False])

@@ -13,7 +13,7 @@ from ._sources import in_memory
 
 
 def as_array(value: Any, preferred: ElementType | None, where: str) -> Array:
-    """An array keeps its dtype. Python's numbers take the preferred one, if they fit in it."""
+    """An array keeps its dtype. Python's numbers take the preferred one, and must fit in it."""
     try:
         array = np.asarray(value)
     except (ValueError, TypeError, RuntimeError) as error:
@@ -25,13 +25,19 @@ def as_array(value: Any, preferred: ElementType | None, where: str) -> Array:
     if preferred is None:
         return array
     kinds = "" if preferred is STRING else "biufc" if preferred.dtype.kind == "c" else "biuf"
-    if array.dtype.kind in kinds or not array.size:
-        with np.errstate(invalid="ignore"):
-            converted = array.astype(preferred.dtype)
-        may_round = "float" in preferred.name or "complex" in preferred.name
-        if may_round or converted.tolist() == array.tolist():
-            return converted
-    return array
+    if array.dtype.kind not in kinds and array.size:
+        return array
+    with np.errstate(invalid="ignore", over="ignore"):
+        converted = array.astype(preferred.dtype)
+        if "float" in preferred.name or "complex" in preferred.name:  # they may round
+            fits = np.array_equal(np.isfinite(converted), np.isfinite(array))
+        else:
+            fits = converted.tolist() == array.tolist()
+    if not fits:
+        raise OnnxIOError(
+            f"{where}: the graph declares {preferred.name}, which cannot hold the numbers"
+        )
+    return converted
 
 
 def clear_data(proto: Proto) -> None:

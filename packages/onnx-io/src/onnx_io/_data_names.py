@@ -17,17 +17,19 @@ from ._staging import folder_lock
 _DATA_SUFFIX = r"((\.\d+)?(-\d{5,}-of-\d{5,})?\.data|_data(_\d+)?)"
 
 
-def _locations_used_by(path: str) -> set[str]:
+def _files_used_by(path: str) -> set[str]:
     try:
         with load(path) as model:
             locations = {tensor.location for tensor in model.tensors().values()}
     except OnnxIOError:
         return set()
-    return _normalised(filter(None, locations))
+    return _beside(path, filter(None, locations))
 
 
-def _normalised(locations: Iterable[str]) -> set[str]:
-    return {"/".join(location_parts(location)) for location in locations}
+def _beside(model_path: str, locations: Iterable[str]) -> set[str]:
+    """One spelling of each location's path, whichever folder its model is in."""
+    folder = os.path.realpath(os.path.dirname(model_path))
+    return {os.path.join(folder, *location_parts(location)) for location in locations}
 
 
 class DataNames(contextlib.ExitStack):
@@ -37,10 +39,11 @@ class DataNames(contextlib.ExitStack):
     two saves cannot take the same name or remove each other's data.
     """
 
-    def __init__(self, model_path: str) -> None:
+    def __init__(self, model_path: str, source_path: str | None) -> None:
         super().__init__()
-        self._model_path = model_path
+        self._model_path, self._source_path = model_path, source_path
         self._folder, self._model_name = os.path.split(model_path)
+        self._real_folder = os.path.realpath(self._folder)
         # A location is UTF-8, and a backslash in it is a separator.
         self._stem = self._model_name.encode(errors="replace").decode().replace("\\", "_")
 
@@ -59,19 +62,20 @@ class DataNames(contextlib.ExitStack):
         named_after_it = re.compile(re.escape(self._stem) + _DATA_SUFFIX).fullmatch
         if not any(map(named_after_it, self._listing())):
             return []
-        dropped = self._used_by_old_model - _normalised(kept_locations)
+        dropped = self._used_by_old_model - _beside(self._model_path, kept_locations)
         return [
-            self.path(name)
-            for name in sorted(filter(named_after_it, dropped))
-            if name not in self._used_by_other_models
+            path
+            for path in sorted(dropped)
+            if os.path.dirname(path) == self._real_folder
+            and named_after_it(os.path.basename(path))
+            and path not in self._used_by_other_models
         ]
 
     def _is_taken(self, name: str) -> bool:
-        if name in self._used_by_old_model:
+        path = os.path.join(self._real_folder, name)
+        if path in self._used_by_old_model:
             return True
-        if not os.path.lexists(self.path(name)):
-            return False
-        return os.path.isdir(self.path(name)) or name in self._used_by_other_models
+        return os.path.lexists(path) and (os.path.isdir(path) or path in self._used_by_other_models)
 
     def _listing(self) -> list[str]:
         with contextlib.suppress(OSError):
@@ -82,11 +86,11 @@ class DataNames(contextlib.ExitStack):
     def _used_by_old_model(self) -> set[str]:
         """Every decision begins here, so this takes the lock."""
         self.enter_context(folder_lock(self._folder or os.curdir))
-        return _locations_used_by(self._model_path)
+        return _files_used_by(self._model_path)
 
     @cached_property
     def _used_by_other_models(self) -> set[str]:
-        """A renamed model, or a backup copy, still names the first one's data."""
+        """A renamed model, a backup copy or the source of the save can name this one's data."""
         extension = os.path.splitext(self._model_name)[1] or ".onnx"
         others = [
             self.path(name)
@@ -95,7 +99,11 @@ class DataNames(contextlib.ExitStack):
             and (".onnx" in name.lower() or name.endswith(extension))
             and not re.search(rf"({_DATA_SUFFIX}|\.tmp)$", name)
         ]
+        if self._source_path:
+            others.append(self._source_path)
         # A link to the model follows it to its new data.
         entry = directory_entry(self._model_path)
-        others = [path for path in others if os.path.realpath(path) != entry]
-        return set().union(*map(_locations_used_by, others))
+        others = [
+            path for path in others if entry not in (directory_entry(path), os.path.realpath(path))
+        ]
+        return set().union(*map(_files_used_by, others))

@@ -14,6 +14,7 @@ _SHOWN_BYTES = 100
 _FOREIGN_RECORDS = 100
 
 GIT_LFS = "is a Git LFS pointer, not the file that it stands for; fetch that with `git lfs pull`"
+HTML_PAGE = "is an HTML page; download the file itself, not the page about it"
 _TEXT_MODEL = "is a text-format model; convert it to binary with onnx.load and onnx.save"
 _ARCHIVE = "; unpack it first"
 _OTHER_FORMAT = ", not ONNX"
@@ -37,9 +38,7 @@ _BINARY_FORMATS = {
 }
 _TEXT_FORMATS = {
     r"version https://(git-lfs|hawser)": GIT_LFS,
-    r"(?=<).*?<(!doctype html|html|head|body)\b|<(!doctype html|html|head|body)\b": (
-        "is an HTML page; download the file itself, not the page about it"
-    ),
+    r"(?=<).*?<(!doctype html|html|head|body)\b|<(!doctype html|html|head|body)\b": HTML_PAGE,
     r'.*?\b((ir_?version|opset_?import|op_?type)"?\s*:|graph"?:?\s*\{)': _TEXT_MODEL,
 }
 

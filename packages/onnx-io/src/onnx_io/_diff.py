@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 from ._arrays import clear_data
 from ._compare import measure_gap
+from ._elements import BY_NAME
+from ._external import sha1
 from ._model import Model, current_outline
 from ._places import function_label, node_label, tensors_in
 from ._schema import Proto, copy_of, text
-from ._tensor import Tensor
+from ._tensor import Tensor, raw_data
 from ._types import read_type
 
 _SHOWN_CHARACTERS = 80
@@ -35,7 +37,11 @@ def _compare_tensors(place: str, first: Tensor, second: Tensor, atol: float) -> 
     changes, largest = [], None
     if (first.element_type, first.shape) != (second.element_type, second.shape):
         changes.append(" -> ".join(f"{t.element_type}{list(t.shape)}" for t in (first, second)))
-    if first.shape == second.shape:
+    if not {first.element_type, second.element_type} <= BY_NAME.keys():
+        # A type from a later ONNX has no values to measure.
+        if not changes and sha1([raw_data(first)]) != sha1([raw_data(second)]):
+            changes.append("the bytes differ")
+    elif first.shape == second.shape:
         largest, outside = measure_gap(first.numpy(), second.numpy(), atol=atol)
         if outside or changes:
             changes.append(f"largest difference {largest:g} ({outside} of {first.size} differ)")
@@ -64,7 +70,7 @@ def _compare_messages(path: str, first: Proto, second: Proto) -> Iterator[Differ
         left, right = getattr(first, field.name), getattr(second, field.name)
         if field.message_type is None:
             if repr(left) != repr(right):  # under which NaN equals NaN
-                yield Difference(place, f"{_shown(left)} -> {_shown(right)}")
+                yield Difference(place, _change(repr(left), repr(right)))
         elif hasattr(left, "ListFields"):
             yield from _compare_messages(place, left, right)
         else:
@@ -116,6 +122,12 @@ def _unknown_fields(proto: Proto) -> bytes:
     return bytes(rest.SerializeToString())
 
 
-def _shown(value: object) -> str:
-    shown = repr(value)
-    return shown if len(shown) <= _SHOWN_CHARACTERS else f"{shown[:_SHOWN_CHARACTERS]}..."
+def _change(old: str, new: str) -> str:
+    """Long values are shown from a little before the place where they part."""
+    shared = next((n for n, char in enumerate(old) if char != new[n : n + 1]), len(old))
+    start = shared - _SHOWN_CHARACTERS // 4 if shared > _SHOWN_CHARACTERS * 3 // 4 else 0
+    stop = start + _SHOWN_CHARACTERS
+    return " -> ".join(
+        "..." * (start > 0) + value[start:stop] + "..." * (len(value) > stop)
+        for value in (old, new)
+    )

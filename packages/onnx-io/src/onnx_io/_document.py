@@ -1,7 +1,7 @@
 """One protobuf file, opened: its parsed outline, and the places where its tensor data lies."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from google.protobuf.message import DecodeError
@@ -10,7 +10,7 @@ from ._diagnosis import explain, rule_out_foreign
 from ._errors import OnnxIOError
 from ._external import DataFolder, likely_locations
 from ._outline import Cuts, check_framing
-from ._schema import CLASSES, Proto
+from ._schema import CLASSES, Proto, copy_of
 from ._sources import FileSource, Source, StrPath, in_memory, path_text
 from ._wire import FramingError
 
@@ -35,6 +35,10 @@ class Document:
     def require_open(self) -> None:
         if self.closed:
             raise OnnxIOError(f"{self.name}: the model is closed, so its weights cannot be read")
+
+    def copy(self) -> "Document":
+        """It shares the files. Once either is closed, the other opens them for each read."""
+        return replace(self, proto=copy_of(self.proto), cuts=self.cuts.copy())
 
     def close(self) -> None:
         self.closed = True

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ._diagnosis import GIT_LFS, cut_short, recognise_text
+from ._diagnosis import GIT_LFS, HTML_PAGE, cut_short, recognise_text
 from ._errors import OnnxIOError
 from ._sources import FileSource, Span, whole
 from ._wire import decode_varint, occurrences
@@ -78,6 +78,11 @@ class DataFolder:
         for file in self._files.values():
             file.release()
 
+    def refuse_replacing(self, path: str) -> None:
+        target = os.path.realpath(path)
+        if any(file.is_at(target) for file in self._files.values()):
+            raise OnnxIOError(f"{path}: is unwritable: it holds the model's external data")
+
     def file(self, location: str) -> FileSource:
         if location not in self._files:
             file = self._open(location)
@@ -126,7 +131,7 @@ class DataFolder:
         # A link may have been put in the way between the check and the opening.
         if os.path.realpath(path) != path or not file.is_at(path):
             raise outside
-        # A pointer can be long enough to pass for a small tensor.
-        if recognise_text(file) == GIT_LFS:
-            raise OnnxIOError(f"{file.name}: {GIT_LFS}")
+        # A failed download can be long enough to pass for a tensor.
+        if (cause := recognise_text(file)) in (GIT_LFS, HTML_PAGE):
+            raise OnnxIOError(f"{file.name}: {cause}")
         return file

@@ -110,6 +110,12 @@ class Model:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def __deepcopy__(self, memo: object) -> "Model":
+        """A model to edit apart from this one. No weights are copied."""
+        model = Model(self._document.copy())
+        model.metadata = dict(self.metadata)
+        return model
+
     def __repr__(self) -> str:
         counts = f"{len(self.nodes)} nodes, {len(self.initializers)} initializers"
         return f"<Model {self._document.name!r}: {counts}>"

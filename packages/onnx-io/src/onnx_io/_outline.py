@@ -6,6 +6,7 @@ and are serialized back unchanged, so a marker stands in the very field that it 
 """
 
 import bisect
+import copy
 import itertools
 import os
 import sys
@@ -108,6 +109,12 @@ class Cuts:
 
     def __bool__(self) -> bool:
         return bool(self._spans)
+
+    def copy(self) -> "Cuts":
+        """The same markers. The counter is shared, so that new ones differ."""
+        other = copy.copy(self)
+        other._spans = dict(self._spans)
+        return other
 
     def mark(self, span: Span) -> bytes:
         marker = b"%s%08x" % (self._prefix, next(self._numbers))

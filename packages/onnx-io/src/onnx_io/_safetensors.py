@@ -7,7 +7,7 @@ from ._errors import OnnxIOError
 from ._model import Model, document_of
 from ._sources import in_memory
 from ._staging import Progress, write_files
-from ._tensor import raw_data
+from ._tensor import raw_data, verify_checksum
 
 _DTYPES = {
     "bool": "BOOL",
@@ -50,6 +50,7 @@ def save_safetensors(model: Model, path: str, progress: Progress | None = None) 
     # The format allows no gaps, so only this order keeps every tensor aligned.
     for place, tensor in sorted(tensors.items(), key=lambda item: -item[1].dtype.itemsize):
         spans.append(span := raw_data(tensor))
+        verify_checksum(tensor)
         header[place] = {
             "dtype": _DTYPES[tensor.element_type],
             "shape": tensor.shape,
@@ -58,5 +59,6 @@ def save_safetensors(model: Model, path: str, progress: Progress | None = None) 
     encoded = json.dumps(header, separators=(",", ":")).encode()
     encoded += b" " * (-len(encoded) % 8)
     opening = in_memory(len(encoded).to_bytes(8, "little") + encoded)
+    document_of(model).data_folder.refuse_replacing(path)
     write_files({path: [opening, *spans]}, progress=progress)
     return left_out

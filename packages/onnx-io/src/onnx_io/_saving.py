@@ -56,9 +56,11 @@ def save(
             raise OnnxIOError(f"{path}: shards are external data; drop external_data=False")
         external_data = True
     require_writable(path)
-    with as_model(model, base_dir) as opened, DataNames(path) as names:
-        document_of(opened).require_open()
+    with as_model(model, base_dir) as opened, DataNames(path, document_of(opened).path) as names:
+        document = document_of(opened)
+        document.require_open()
         plan = _Planner(opened, path, shard_size, names).first_that_fits(external_data)
+        document.data_folder.refuse_replacing(path)
         superseded = names.superseded(plan.kept_data)
         files = {names.path(name): spans for name, spans in plan.new_data.items()}
         write_files(

@@ -18,6 +18,8 @@ _CREATE_FLAGS = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0
 
 def require_writable(path: str) -> None:
     folder = os.path.dirname(path) or os.curdir
+    if not path:
+        raise OnnxIOError("the path to write is missing: it is an empty string")
     if os.path.isdir(path) or not os.path.basename(path):
         raise OnnxIOError(f"{path}: is a folder, not a file")
     if not os.path.isdir(folder):

@@ -104,13 +104,13 @@ def meta(
     pairs = [assignment.partition("=") for assignment in assignments or []]
     if not all(name and equals for name, equals, _ in pairs):
         raise typer.BadParameter("--set takes KEY=VALUE")
-    editing = bool(pairs or deletions or output)
+    editing = bool(pairs or deletions) or output is not None
     if editing and key is not None:
         raise typer.BadParameter("give a KEY to read, or changes to save, but not both")
     with load(path) as model:
         metadata = model.metadata
-        for name in filter(None, [key, *(deletions or [])]):
-            if name not in metadata:
+        for name in [key, *(deletions or [])]:
+            if name is not None and name not in metadata:
                 hint = "; to set it, use --set KEY=VALUE" if "=" in name else ""
                 raise OnnxIOError(f"{path}: has no metadata key {name!r}{hint}")
         if editing:
@@ -118,8 +118,8 @@ def meta(
                 del metadata[name]
             metadata.update((name, value) for name, _, value in pairs)
             with progress_bar() as progress:
-                save(model, output or path, progress=progress)
-    if key:
+                save(model, path if output is None else output, progress=progress)
+    if key is not None:
         (print_json if as_json else print_text)(metadata[key])
     elif as_json:
         print_json(metadata)
