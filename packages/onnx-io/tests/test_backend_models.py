@@ -1,5 +1,6 @@
 """Every model of ONNX's backend tests, with its test data."""
 
+import shutil
 import warnings
 from pathlib import Path
 
@@ -40,10 +41,16 @@ def read_by_onnx(folder, proto):
     ]
 
 
+def saved_bytes(model, scratch):
+    onnx_io.save(model, path := scratch / "m.onnx")
+    data = path.read_bytes()
+    path.unlink()  # replacing a file instead makes some file systems wait for the disk
+    return data
+
+
 def check_model(data, scratch):
     proto, model = onnx.load_from_string(data), onnx_io.load(data)
-    onnx_io.save(model, scratch / "m.onnx")
-    assert (scratch / "m.onnx").read_bytes() == data
+    assert saved_bytes(model, scratch) == data
     assert model.to_proto().SerializeToString() == proto.SerializeToString()
     assert [list(node.attributes) for node in model.nodes] == [
         [attribute.name for attribute in node.attribute] for node in proto.graph.node
@@ -52,9 +59,8 @@ def check_model(data, scratch):
         assert_same(model.initializers[tensor.name].numpy(), numpy_helper.to_array(tensor))
     # An edit sends the model through our own schema and serializer.
     model.metadata["k"] = "v"
-    onnx_io.save(model, scratch / "m.onnx")
     proto.metadata_props.add(key="k", value="v")
-    assert (scratch / "m.onnx").read_bytes() == proto.SerializeToString()
+    assert saved_bytes(model, scratch) == proto.SerializeToString()
     return model, proto
 
 
@@ -64,6 +70,7 @@ def check_test_data(folder, model, proto, scratch):
     assert_same([data.inputs, data.outputs], expected)
     onnx_io.save_test_data(scratch / "ours", model, data.inputs, data.outputs)
     assert_same(read_by_onnx(scratch / "ours", proto), expected)
+    shutil.rmtree(scratch / "ours")
 
 
 def test_the_models_that_onnx_ships(tmp_path):
@@ -80,13 +87,18 @@ def test_the_node_models_that_onnx_builds(tmp_path):
         warnings.simplefilter("ignore")
         cases = loader.load_model_tests(kind="node")
     assert len(cases) > 1000
+    names = {case.name for case in cases}
     # Older releases of onnx ship these as files, which the test above reads.
     for case in (case for case in cases if case.model):
         model, proto = check_model(case.model.SerializeToString(), tmp_path)
-        for index, data_set in enumerate(case.data_sets):
-            folder = tmp_path / f"{case.name}_{index}"
+        # An operator that is a function comes again with its body inlined, and the same data.
+        if "_expanded" in case.name and case.name.partition("_expanded")[0] in names:
+            continue
+        for data_set in case.data_sets:
+            folder = tmp_path / case.name
             for (side, infos), values in zip(signature(proto).items(), data_set, strict=True):
                 for number, (info, value) in enumerate(zip(infos, values, strict=True)):
                     stored = value if hasattr(value, "DESCRIPTOR") else form_of(info)[1](value)
                     written(stored, folder / f"{side}_{number}.pb")
             check_test_data(folder, model, proto, tmp_path)
+            shutil.rmtree(folder)

@@ -61,6 +61,7 @@ def assert_agrees_with_protobuf(data, path):
     onnx_io.save(model, path)
     expected.metadata_props.add(key="k", value="v")
     assert onnx.load(path) == expected
+    path.unlink()
 
 
 @seeded
