@@ -198,6 +198,37 @@ def index_type_is_asked(x, n):
 
 
 @case
+def merged_number_is_asked_its_type(x, n):
+    count = 1 if n > 0 else 2
+    for i in range(3):
+        x = x + (i if type(i) is int else 100)
+        if x.sum() > 15:
+            break
+    return x * (count if isinstance(count, int) else 100)
+
+
+@case
+def membership(x, n):
+    return n in (0, 3), n not in [int(x[0]), 7], int(n) in {1, 2}
+
+
+@case
+def negative_exponent(x, n):
+    for i in range(n):
+        x = x + 2**-i + 10 ** (-i - 1)
+    return x
+
+
+@case
+def generator_kept_for_later(x, n):
+    scale = 1
+    scaled = (x * scale for _ in range(2))
+    if n > 1:
+        scale = 5
+    return sum(scaled)
+
+
+@case
 def break_in_list(x, n):
     for name, scale in {"a": 2.0, "b": -1.0, "c": 4.0}.items():
         if x.sum() < 0:
@@ -259,6 +290,20 @@ def builtins(x, n):
         *(min(x[0], x[1]), max(n, 2), max(x), min([x[0], 0.5, x[2]], key=abs), abs(n)),
         *(int(x[2] * 1.5), float(n) / 2, bool(n), n + len(x), any(v > 5 for v in x), all(x > 0)),
     )
+
+
+def magnitude(value):
+    return value if value > 0 else -value
+
+
+@case
+def builtins_that_call_back(x, n):
+    larger = functools.reduce(lambda a, b: a if a > b else b, [x[0], x[1]])
+    return larger, sum(map(magnitude, [x[2], x[3]])), max([(x[0], 0), (x[1], 1)], key=first)
+
+
+def first(pair):
+    return pair[0]
 
 
 @case
@@ -349,6 +394,33 @@ def global_written_by_unconverted_callee(x, n):
         tally()
     calls, TALLY["calls"] = TALLY["calls"], 0
     return calls
+
+
+class Watched:
+    def __getitem__(self, key):
+        READS["items"] += 1
+
+    @property
+    def size(self):
+        READS["sizes"] += 1
+
+
+READS = collections.Counter()
+
+
+def reads_since_last_asked():
+    counts = READS["items"], READS["sizes"]
+    READS["items"] = READS["sizes"] = 0
+    return counts
+
+
+@case
+def global_written_by_special_methods(x, n):
+    watched = Watched()
+    reads_since_last_asked()
+    if n > 1:
+        _ = watched[0], watched.size
+    return reads_since_last_asked()
 
 
 class Hidden:

@@ -1,8 +1,10 @@
 """Run a function through torch.export and onnxruntime."""
 
+import itertools
+
 import onnxruntime
 import torch
-from comparing import assert_equal
+from comparing import assert_equal, flat
 
 from autograph_passes import convert
 
@@ -54,14 +56,25 @@ def operators(graph):
     return found
 
 
-def assert_exports(function, inputs, dynamic=None):
-    """Trace on the first input, compare with eager on all, and return the ONNX operators."""
-    exported = export(function, inputs[0], dynamic).module()
-    model = to_onnx(function, inputs[0], dynamic)
-    in_onnxruntime = runner(model)
+def assert_exports(functions, inputs, dynamic=None):
+    """Trace on the first input, compare with eager on all, and return the ONNX operators.
+
+    The functions share one graph, since most of what an ONNX export costs is fixed.
+    """
+
+    def together(*args):
+        return [function(*args) for function in functions]
+
+    program = export(together, inputs[0], dynamic)
+    exported = program.module()
+    model = torch.onnx.export(program, verbose=False).model_proto
+    runs = {"torch.export": lambda *args: exported(*copies(args)), "onnxruntime": runner(model)}
     with torch.no_grad():
-        for args in inputs:
-            expected = function(*copies(args))
-            assert_equal(exported(*copies(args)), expected, ("torch.export", args))
-            assert_equal(in_onnxruntime(*args), expected, ("onnxruntime", args))
+        for args, (name, run) in itertools.product(inputs, runs.items()):
+            outputs = iter(flat(run(*args)))
+            for function in functions:
+                expected = flat(function(*copies(args)))
+                actual = [next(outputs) for _ in expected]
+                assert_equal(actual, expected, (function.__name__, name, args))
+            assert next(outputs, None) is None
     return operators(model.graph)

@@ -106,6 +106,11 @@ def test_asking_for_a_function_without_source(in_trace):
         to_code(function)
 
 
+def test_converting_above_a_decorator_that_hides_the_function():
+    with pytest.warns(AutographWarning, match="Put @convert beneath"):
+        convert(functools.cache(sign))
+
+
 def test_an_edited_file_is_not_taken_for_the_loaded_function(load, in_trace):
     module = load("def add(x):\n    return x + 1\n")
     with open(module.__file__, "w") as file:

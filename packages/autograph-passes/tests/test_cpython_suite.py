@@ -11,8 +11,8 @@ import pytest
 MODULES = [
     "base64",
     "colorsys",
-    "configparser",
-    "difflib",
+    pytest.param("configparser", marks=pytest.mark.slow),
+    pytest.param("difflib", marks=pytest.mark.slow),
     "fnmatch",
     "fractions",
     "getopt",

@@ -6,13 +6,21 @@ pytest.importorskip("jax")
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from comparing import assert_equal
 from constructs import CASES, INPUTS
 from random_programs import PRELUDE, StageableProgram
 
 from autograph_passes import AutographWarning, convert
 
-ARRAYS = [(jnp.array(x), jnp.array(n)) for x, n in INPUTS]
+ARRAYS = [(np.float32(x), np.int32(n)) for x, n in INPUTS]
+
+
+@pytest.fixture(autouse=True, scope="module")
+def quick_compilation():
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
 
 
 def primitives(function, *args):
@@ -31,11 +39,11 @@ def primitives(function, *args):
 @pytest.mark.parametrize("function", CASES, ids=lambda function: function.__name__)
 def test_construct_under_jit_and_vmap(function):
     compiled = jax.jit(convert(function)).lower(*ARRAYS[0]).compile()
-    batched = jax.vmap(convert(function))(*map(jnp.stack, zip(*ARRAYS, strict=True)))
+    batched = jax.jit(jax.vmap(convert(function)))(*map(np.stack, zip(*ARRAYS, strict=True)))
     for index, args in enumerate(ARRAYS):
         expected = function(*args)
         assert_equal(compiled(*args), expected, args)
-        assert_equal(jax.tree.map(lambda leaf: leaf[index], batched), expected, args)  # noqa: B023
+        assert_equal(jax.tree.map(lambda leaf: np.asarray(leaf)[index], batched), expected, args)  # noqa: B023
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -159,6 +167,13 @@ def test_functions_handed_to_transforms_are_converted():
         return jax.vmap(relu)(xs), jax.lax.scan(step, 0.0, xs)[0], jax.jit(relu)(xs[0])
 
     assert_equal(jax.jit(convert(outer))(jnp.array([-1.0, 3.0])), (jnp.array([0, 3]), 3, 0))
+
+
+def test_functions_in_lists_and_keywords_are_converted():
+    def outer(x):
+        return jax.lax.switch(1, [abs, relu], x), jax.lax.map(f=relu, xs=x[None])[0]
+
+    assert_equal(jax.jit(convert(outer))(-2.0), (0, 0))
 
 
 def report(x):

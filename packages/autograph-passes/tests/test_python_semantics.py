@@ -126,6 +126,14 @@ PROGRAMS = {
                 lambda: range(1.5), lambda: any([0, "", 3]), lambda: all([]), lambda: bool(),
             )]
     """,
+    "membership, identity and powers": """
+        def main():
+            nan, numbers, k = float("nan"), iter([1, 2, 3]), 2
+            found = [nan in [nan], 2 in numbers, 2 not in numbers, "b" in "abc", 0 < k in {2}]
+            match found[0], k:
+                case True, int():
+                    return found, found[1] is True, k is not False, 2**-k, 2 ** (-k + 3)
+    """,
     "an iterator is asked once": """
         class Once:
             asked = count = 0

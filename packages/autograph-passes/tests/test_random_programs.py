@@ -11,9 +11,17 @@ from autograph_passes import convert, passes, to_code
 
 pytestmark = pytest.mark.filterwarnings("ignore::SyntaxWarning")
 
-# Set AUTOGRAPH_SEEDS to search further than CI does.
-SEEDS = int(os.environ.get("AUTOGRAPH_SEEDS", "200"))
+# Set AUTOGRAPH_SEEDS to search further.
+SEEDS = int(os.environ.get("AUTOGRAPH_SEEDS", "300"))
+QUICK_SEEDS = 100
 INPUTS = list(itertools.product((0, 1, 4), repeat=3))
+
+
+def seeds(one_in):
+    return [
+        pytest.param(seed, marks=[pytest.mark.slow] * (seed >= QUICK_SEEDS // one_in))
+        for seed in range(SEEDS // one_in)
+    ]
 
 
 def outcome(function, *args):
@@ -37,13 +45,13 @@ def assert_same(original, rewritten):
         assert outcome(rewritten, *args) == outcome(original, *args), args
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", seeds(one_in=1))
 def test_plain_values_give_the_same_results_effects_and_exceptions(seed, load, in_trace):
     original = load(PRELUDE + PlainProgram(seed).source("program")).program
     assert_same(original, convert(original))
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 5))
+@pytest.mark.parametrize("seed", seeds(one_in=5))
 def test_each_pass_keeps_the_meaning_by_itself(seed, load):
     module = load(PRELUDE + PlainProgram(-seed).source("program"))
     for chosen in [*([each] for each in passes.ALL), passes.ALL]:
@@ -52,7 +60,7 @@ def test_each_pass_keeps_the_meaning_by_itself(seed, load):
         assert_same(module.program, namespace["program"])
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 2))
+@pytest.mark.parametrize("seed", seeds(one_in=2))
 def test_traced_once_equals_eager_on_every_input(seed, load):
     original = load(PRELUDE + StageableProgram(seed).source("program")).program
     staged = TOY.trace(convert(original), arity=2)

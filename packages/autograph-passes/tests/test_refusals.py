@@ -2,9 +2,11 @@
 
 # ruff: noqa: RET503
 
+import collections
 import contextlib
 import inspect
 import io
+import itertools
 import re
 import traceback
 
@@ -201,6 +203,80 @@ def writes_to_a_chosen_list(x, n):
     return first[0]
 
 
+@refused("which object `first` is depends on this traced test")
+def writes_to_a_list_that_may_have_two_names(x, n):
+    if n > 0:  # here
+        first = second = [x]
+    else:
+        first, second = [x], [x]
+    first[0] = x + 1
+    return second[0]
+
+
+@refused("`first` is one object .* Another name refers to it too")
+def loop_gives_a_written_list_two_names(x, n):
+    first, second = [x], [x]
+    for _ in range(n):  # here
+        first[0] = first[0] + 1
+        first = second = [first[0] + second[0]]
+    return first[0]
+
+
+@refused("which object `latest` is depends on this traced test")
+def writes_to_a_list_that_a_loop_may_have_replaced(x, n):
+    latest = earliest = [x]
+    for _ in range(n):  # here
+        latest = [latest[0] + 1]
+    latest[0] = x * 0
+    return earliest[0]
+
+
+@refused("`recent` is in one order .* but in another")
+def reorders_an_ordered_dict(x, n):
+    recent = collections.OrderedDict(a=x, b=-x)
+    if n > 0:  # here
+        recent.move_to_end("a")
+    return list(recent.values())
+
+
+@refused("`rates` is changed under a traced test, but a graph cannot carry a cycle")
+def advances_an_iterator_that_hides_its_position(x, n):
+    rates = itertools.cycle([1, 2])
+    for _ in range(n):  # here
+        x = x * next(rates)
+    return x
+
+
+@refused("`numbers` is changed under a traced test")
+def uses_up_a_wrapped_iterator(x, n):
+    numbers = itertools.islice([1, 2, 3], 2)
+    if n > 0:  # here
+        x = x + sum(numbers)
+    return x + sum(numbers)
+
+
+@refused("`rng` is changed under a traced test, but a graph cannot carry a Generator")
+def draws_from_numpy(x, n):
+    rng = np.random.default_rng(0)
+    for _ in range(n):  # here
+        x = x + rng.normal()
+    return x
+
+
+@refused("a traced value is never `True` or `False` itself")
+def asks_for_true_by_identity(x, n):
+    found = bool(n > 0)
+    return x if found is True else -x  # here
+
+
+@refused("`match` cannot test a traced value")
+def matches_a_traced_flag(x, n):
+    match bool(n > 0), 1:  # here
+        case True, 1:
+            return x
+    return -x
+
+
 @refused("only a `for` statement")
 def comprehension_over_a_traced_range(x, n):
     return [x for _ in range(n)]  # here
@@ -284,6 +360,27 @@ def test_tensor_kept_out_of_sight_under_torch():
 
     with pytest.raises(StagingError, match="register_state"):
         trace("torch", hides)
+
+
+def test_reshaping_in_place_under_torch():
+    def transposes(x, n):
+        x = x.reshape(2, 2) + 1
+        if n > 0:
+            x.t_()
+        return x
+
+    with pytest.raises(StagingError, match=r"`t_\(\)` reshapes a tensor from outside"):
+        trace("torch", transposes)
+
+
+@pytest.mark.parametrize("framework", ["jax", "torch"])
+def test_a_merged_number_has_no_text(framework):
+    def looks_up(x, n):
+        size = 1 if n > 0 else 2
+        return x * {"size1": 5}.get(f"size{size}", 0)
+
+    with pytest.raises(TypeError, match="a traced number has no text"):
+        trace(framework, looks_up)
 
 
 class Custom(Exception):

@@ -73,7 +73,7 @@ def grows_by_cat(x):
 
 
 def branches_on_a_shape(x):
-    if x.shape[1] != 3 or x.shape[0] > 100:
+    if x.shape[1] != 3 or x.shape[0] > 100 or not 0 < len(x) < 200:
         raise ValueError("bad shape")
     if x.shape[0] == 1:
         return x.sum(0)
@@ -108,21 +108,54 @@ def counts_without_gradients(x):
     return x
 
 
+def index_read_from_a_tensor(x):
+    order, total = x[:, 0].argsort(), x[0] * 0
+    for i in range(len(x)):
+        if x[i, 1] > 0:
+            total = total * 2 + x[order[i]]
+    return total
+
+
+def crops_a_long_input(x):
+    last = x if len(x) <= 5 else x[-5:]
+    if len(x) > 3:
+        x = x[:3]
+    return last.sum(0), x.sum(0)
+
+
+def compares_whole_tensors(x):
+    x = x.clone()
+    while not torch.equal(x, x.clamp(-1, 1)) or not x.allclose(x / 2, atol=0.1):
+        x.data.mul_(0.5)
+    return x
+
+
 @pytest.mark.parametrize(
-    "function",
+    "functions",
     [
-        rows_of_dynamic_length,
-        writes_by_traced_index,
-        writes_through_views_and_callees,
-        grows_by_cat,
-        branches_on_a_shape,
-        a_bound_holds_only_in_its_branch,
-        index_as_operand,
-        counts_without_gradients,
+        [rows_of_dynamic_length, writes_by_traced_index, writes_through_views_and_callees],
+        [grows_by_cat, branches_on_a_shape, a_bound_holds_only_in_its_branch],
+        [index_as_operand, counts_without_gradients],
+        [index_read_from_a_tensor, crops_a_long_input, compares_whole_tensors],
     ],
+    ids=lambda functions: functions[0].__name__,
 )
-def test_dynamic_shapes(function):
-    assert_exports(function, matrices(4, 1, 2, 9, 6, 3, 12), ROWS)
+def test_dynamic_shapes(functions):
+    assert_exports(functions, matrices(4, 1, 2, 9, 6, 3, 12), ROWS)
+
+
+def test_python_numbers_keep_their_precision_and_leave_dtypes_alone():
+    def decay(double, half, count):
+        rate = 0.1
+        for i in range(count):
+            double, half, count = double * rate, half * (rate + 1), count + i
+            rate *= 1.01
+        return double, half, count
+
+    args = torch.ones(2).double(), torch.tensor(1.0).half(), torch.tensor(3).int()
+    actual, expected = export(decay, args).module()(*args), decay(*args)
+    torch.testing.assert_close(actual[0], expected[0], rtol=1e-14, atol=0)
+    torch.testing.assert_close(actual[1:], expected[1:])
 
 
 def test_long_range_is_one_loop_without_an_if():
@@ -133,7 +166,7 @@ def test_long_range_is_one_loop_without_an_if():
                 break
         return x
 
-    found = assert_exports(double, matrices(2, 5), ROWS)
+    found = assert_exports([double], matrices(2, 5), ROWS)
     assert (found.count("Loop"), found.count("If")) == (1, 0)
     assert len(found) < 30
 
@@ -247,18 +280,12 @@ def test_untested_torch_warns(monkeypatch):
         export(positive, (torch.ones(2),))
 
 
-@pytest.mark.parametrize(
-    "hook",
-    [
-        "torch.fx.experimental.proxy_tensor._SymNodeDict.__init__",
-        "torch.onnx._internal.exporter._ir_passes._maybe_set_opset_version",
-    ],
-)
+@pytest.mark.parametrize("hook", ["tracer", "exporter"])
 def test_broken_private_hook_is_a_clear_error(hook, monkeypatch):
-    if hook.endswith("__init__"):
+    if hook == "tracer":
         monkeypatch.setattr("autograph_passes.backends._torch.internals.tracer", object)
     else:
-        monkeypatch.delattr(hook)
+        monkeypatch.delattr("torch.onnx._internal.exporter._ir_passes._maybe_set_opset_version")
     with pytest.raises(BackendError, match=r"private part of torch.*Install a tested version"):
         export(counts_without_gradients, (torch.ones(3),))
 

@@ -12,9 +12,9 @@ from random_programs import PRELUDE, StageableProgram
 TENSORS = [(torch.tensor(x), torch.tensor(n)) for x, n in INPUTS]
 
 
-@pytest.mark.parametrize("function", CASES, ids=lambda function: function.__name__)
-def test_construct(function):
-    assert_exports(function, TENSORS)
+@pytest.mark.parametrize("start", range(0, len(CASES), 6), ids=lambda start: CASES[start].__name__)
+def test_six_constructs_from(start):
+    assert_exports(CASES[start : start + 6], TENSORS)
 
 
 @pytest.mark.slow
@@ -22,4 +22,4 @@ def test_construct(function):
 def test_random_programs(seed, load):
     program = load(PRELUDE + StageableProgram(seed).source("program", depth=1)).program
     inputs = [(torch.tensor(a), torch.tensor(b)) for a in range(5) for b in range(5)]
-    assert_exports(lambda a, b: [torch.tensor(0) + each for each in program(a, b)], inputs)
+    assert_exports([lambda a, b: [torch.tensor(0) + each for each in program(a, b)]], inputs)

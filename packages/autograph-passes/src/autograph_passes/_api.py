@@ -2,13 +2,14 @@
 
 import functools
 import inspect
+import warnings
 import weakref
 from collections.abc import Callable, Iterable
 from types import FunctionType, MethodType
 from typing import Any, TypeVar, cast, overload
 
 from autograph_passes._conversion import rewrite_function, room_to_recurse
-from autograph_passes._errors import ConversionError
+from autograph_passes._errors import AutographWarning, ConversionError
 from autograph_passes.backends._registry import tracing_backend
 from autograph_passes.operators._calls import ENTRY_POINTS, OPTED_OUT, callee, is_torch_module
 from autograph_passes.operators._regions import Entry
@@ -48,6 +49,14 @@ def convert(target: Any = None, /, *, recursive: bool = True) -> Any:
         )
     if isinstance(type(target).__call__, FunctionType):
         return convert(target.__call__, recursive=recursive)
+    hidden = getattr(target, "__wrapped__", None)
+    if isinstance(hidden, FunctionType) and hidden not in ENTRY_POINTS:
+        warnings.warn(
+            f"`{hidden.__name__}` is inside a {type(target).__name__}, where convert() cannot "
+            "reach it. Put @convert beneath the other decorator, as in jax.jit(convert(f)).",
+            AutographWarning,
+            stacklevel=2,
+        )
     return target
 
 

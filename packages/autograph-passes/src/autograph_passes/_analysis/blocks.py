@@ -55,6 +55,11 @@ def always_jumps(block: list[Node], kind: type) -> bool:
     return isinstance(last, kind)
 
 
+def is_check(branch: Node) -> bool:
+    """Whether one way through this `if` ends in a `raise`."""
+    return any(isinstance(block[-1], gast.Raise) for block in blocks(branch) if block)
+
+
 def is_endless(loop: Node) -> bool:
     test = getattr(loop, "test", None)
     return isinstance(test, gast.Constant) and bool(test.value)

@@ -93,6 +93,12 @@ class _Collector(gast.NodeVisitor):  # type: ignore[misc]
             self.names.reads.add(node.target.id)
         self.generic_visit(node)
 
+    def visit_Assign(self, node: Node) -> None:
+        if isinstance(node.value, gast.GeneratorExp):
+            # Kept for later, it reads its variables when it is run.
+            self.names.captured |= names_in(node.value).reads
+        self.generic_visit(node)
+
     def visit_AnnAssign(self, node: Node) -> None:
         if node.value is not None or not isinstance(node.target, gast.Name):
             self.visit_all([node.value, node.target])

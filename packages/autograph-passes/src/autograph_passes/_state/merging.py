@@ -3,6 +3,7 @@
 import dataclasses
 import enum
 import reprlib
+from collections import OrderedDict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -41,11 +42,16 @@ class Leaf:
 @dataclass(eq=False)
 class Container:
     path: Path
-    prototype: Any
+    # The container on each path, or UNSET.
+    stands_for: tuple[Any, Any]
     # Those of the two containers that were there before. The merged one is a new object.
     replaces: list[Any]
     children: dict[Any, "Tree"] = field(default_factory=dict)
     built: Any = UNSET
+
+    @property
+    def prototype(self) -> Any:
+        return next(each for each in self.stands_for if each is not UNSET)
 
 
 Tree = Kept | Leaf | Container
@@ -77,6 +83,8 @@ class Merger:
         for changes in self._changes:
             for identity, after in changes.items():
                 before = self._snapshot.original(identity)
+                owner, label = self._snapshot.owner(identity), self._snapshot.label(identity)
+                _require_one_order(label, owner, before, after)
                 for key in {**before, **after}:
                     if before.get(key, UNSET) is not after.get(key, UNSET):
                         slots[identity, key] = None
@@ -175,11 +183,11 @@ class Merger:
         if pair in self._pairs:
             return self._pairs[pair]
         one, other = map(self._contents, (first, second), self._changes)
-        prototype = second if first is UNSET else first
-        if not one_unset and isinstance(prototype, Sequence) and len(one) != len(other):
-            raise _length_mismatch(path[1], prototype, [len(one), len(other)])
+        if not one_unset and isinstance(first, Sequence) and len(one) != len(other):
+            raise _length_mismatch(path[1], first, [len(one), len(other)])
+        _require_one_order(path[1], first, one, other)
         existing = [each for each in (first, second) if each in self._snapshot and access(each)]
-        container = self._pairs[pair] = Container(path, prototype, existing)
+        container = self._pairs[pair] = Container(path, (first, second), existing)
         self.containers.append(container)
         self._open.add(pair)
         for key in {**one, **other}:
@@ -236,6 +244,14 @@ def build(tree: Tree) -> Any:
 
 def _one_unset(first: Any, second: Any) -> bool:
     return (first is UNSET) != (second is UNSET)
+
+
+def _require_one_order(label: str, container: Any, first: Contents, second: Contents) -> None:
+    if type(container) is OrderedDict:
+        one, other = [key for key in first if key in second], [k for k in second if k in first]
+        if one != other:
+            advice = "The order of its keys cannot depend on a traced value."
+            raise Mismatch(label, "in one order", "in another", advice)
 
 
 def _length_mismatch(label: str, sequence: Any, lengths: list[int]) -> Mismatch:

@@ -15,7 +15,6 @@ from autograph_passes._origins import is_library_function, is_opaque_module
 from autograph_passes._source.compiling import nested_codes
 from autograph_passes._state.contents import VALUE, Access, Contents, Global, access, label_of
 from autograph_passes._state.uncarried import Probe, probe, wrapped_iterators
-from autograph_passes.backends import UNSET
 
 _ATOMS = frozenset({bool, int, float, complex, str, bytes, type(None), range})
 
@@ -100,6 +99,10 @@ class Snapshot:
                     yield _Reached(item, reached, key)
             classes = value.__bases__ if issubclass(type(value), type) else [type(value)]
             yield from (_Reached(cls, None, cls.__name__) for cls in classes)
+            if issubclass(type(value), type):
+                for function in _implicit_methods(value):
+                    self.watch_globals(function.__code__, function.__globals__, deep=True)
+                    yield _Reached(function, reached, VALUE)
         elif issubclass(type(value), tuple):
             yield from (_Reached(item, reached, index) for index, item in enumerate(value))
         elif type(value) is FunctionType:
@@ -163,9 +166,23 @@ class Snapshot:
 
 
 def differ(before: Contents, after: Contents) -> bool:
-    return len(before) != len(after) or any(
-        after.get(key, UNSET) is not item for key, item in before.items()
-    )
+    if len(before) != len(after):
+        return True
+    pairs = zip(before.items(), after.items(), strict=True)
+    return any(old is not new or (key is not at and key != at) for (key, old), (at, new) in pairs)
+
+
+def _implicit_methods(cls: type) -> Iterator[FunctionType]:
+    """Properties and special methods, which Python calls without converted code seeing it."""
+    for name, member in vars(cls).items():
+        if type(member) is property:
+            functions = [member.fget, member.fset]
+        else:
+            is_implicit = name.startswith("__") and name not in ("__init__", "__call__")
+            functions = [member] if is_implicit else []
+        for function in functions:
+            if type(function) is FunctionType and not is_library_function(function):
+                yield function
 
 
 def _parts(value: Any) -> list[Any]:

@@ -2,8 +2,10 @@
 
 import array
 import contextlib
+import gc
 import itertools
 import operator
+import pickle
 import random
 import sys
 import types
@@ -38,11 +40,18 @@ def probe(value: Any) -> Probe | None:
     numpy = sys.modules.get("numpy")
     if numpy and issubclass(cls, numpy.ndarray) and _is_watched_array(value):
         return Probe(numpy.ndarray.tobytes, _refill_array)
+    generators = sys.modules.get("numpy.random")
+    if generators and cls is generators.RandomState:
+        return Probe(lambda rng: pickle.dumps(rng.get_state(legacy=False)), _reseed)
+    if generators and cls is generators.Generator:
+        return Probe(lambda rng: pickle.dumps(rng.bit_generator.state), _reseed)
     return None
 
 
 def wrapped_iterators(iterator: object) -> list[Any]:
-    """The iterators that an `enumerate`, `zip`, `map` or `filter` draws on."""
+    """The iterators that an `enumerate`, `zip`, `map`, `filter` or one of `itertools` draws on."""
+    if type(iterator).__module__ == "itertools":
+        return [part for part in gc.get_referents(iterator) if isinstance(part, Iterator)]
     if type(iterator) not in (enumerate, zip, map, filter):
         return []
     return [part for part in iterator.__reduce__()[1] if isinstance(part, Iterator)]
@@ -60,6 +69,13 @@ def _refill_set(items: set[Any], old: set[Any]) -> None:
 
 def _refill_array(values: Any, old: bytes) -> None:
     values[...] = sys.modules["numpy"].frombuffer(old, values.dtype).reshape(values.shape)
+
+
+def _reseed(rng: Any, old: bytes) -> None:
+    if hasattr(rng, "set_state"):
+        rng.set_state(pickle.loads(old))
+    else:
+        rng.bit_generator.state = pickle.loads(old)
 
 
 def _generator_position(generator: Any) -> object:

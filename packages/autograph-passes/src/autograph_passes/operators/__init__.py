@@ -11,6 +11,10 @@ from autograph_passes.operators._conditionals import or_ as or_
 from autograph_passes.operators._conditionals import pick as pick
 from autograph_passes.operators._conditionals import plain as plain
 from autograph_passes.operators._for_loops import For as For
+from autograph_passes.operators._numbers import contains as contains
+from autograph_passes.operators._numbers import identified as identified
+from autograph_passes.operators._numbers import matched as matched
+from autograph_passes.operators._numbers import negative_exponent as negative_exponent
 from autograph_passes.operators._regions import Boundary as Boundary
 from autograph_passes.operators._text import in_text as in_text
 from autograph_passes.operators._text import printed as printed

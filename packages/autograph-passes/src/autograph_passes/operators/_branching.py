@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from autograph_passes._state.contents import VALUE, access
-from autograph_passes._state.merging import Container, Kept, Leaf, Merger, Tree, build
-from autograph_passes._state.snapshot import Changes, Slot, differ
+from autograph_passes._state.contents import VALUE
+from autograph_passes._state.merging import Kept, Leaf, Merger, Tree, build
+from autograph_passes._state.snapshot import Changes, Slot
 from autograph_passes._state.specs import (
     EXPRESSION_VALUE,
     Mismatch,
@@ -17,6 +17,7 @@ from autograph_passes._state.specs import (
 from autograph_passes._state.variables import Variables, parameters_of
 from autograph_passes.backends import UNSET, Backend, Branch, Recording, Spec
 from autograph_passes.backends._registry import backend_of
+from autograph_passes.operators._aliases import AliasWatch
 from autograph_passes.operators._regions import THREAD, Region, Site
 
 _EXPRESSION: Slot = (0, VALUE)
@@ -92,8 +93,8 @@ class Branching:
         merger.install(self._stage(merger.leaves, specs))
         self._variables.unbind(dead)
         merged = build(result)
-        for container in merger.containers:
-            self._watch_for_lost_aliases(container)
+        watch = AliasWatch(merger, self._snapshot, parameters_of(self.site.frame))
+        watch.refuse_later_writes(self.site)
         return merged
 
     def _merge_slots(self, merger: Merger, dead: set[str]) -> dict[Leaf, Spec]:
@@ -125,7 +126,8 @@ class Branching:
             assert first is not None and second is not None
             if is_result and len(first.shape) != len(second.shape):
                 raise shape_mismatch(leaf.label, first, second)
-            resize = self._variables.in_loop and not is_result
+            is_dynamic = any(type(size) is not int for size in (*first.shape, *second.shape))
+            resize = (self._variables.in_loop or is_dynamic) and not is_result
             specs[leaf] = join_branches(self._backend, leaf.label, first, second, resize=resize)
         return specs
 
@@ -147,27 +149,5 @@ class Branching:
             [replace(specs[leaf], origin=f"{self.site}: {quoted(leaf.label)}") for leaf in staged],
         )
         merged = flags | dict(zip(staged, outputs, strict=True))
+        THREAD.note_numbers(merged.values(), map(specs.__getitem__, merged))
         return [merged[leaf] for leaf in leaves]
-
-    def _watch_for_lost_aliases(self, container: Container) -> None:
-        """The merged container is a new object, so a later write would miss the original."""
-        parameters = parameters_of(self.site.frame)
-        shared = [
-            each
-            for each in container.replaces
-            if self._snapshot.is_shared(each, container.path[0], parameters)
-        ]
-        found = access(container.built)
-        if not shared or found is None:
-            return
-        watched = [(each, found.read(each)) for each in (container.built, *shared)]
-        site = self.site
-
-        def check() -> None:
-            if any(differ(before, found.read(each)) for each, before in watched):
-                raise site.refusal(
-                    f"which object `{container.path[1]}` is depends on this traced test, and one "
-                    "of them is changed in place afterwards. Assign a copy here instead."
-                )
-
-        THREAD.final_checks.append(check)

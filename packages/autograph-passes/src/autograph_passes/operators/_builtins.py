@@ -3,14 +3,16 @@
 import builtins
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import BuiltinMethodType
 from typing import Any
 
+from autograph_passes._state.contents import access
 from autograph_passes.backends._registry import backend_of
+from autograph_passes.operators._numbers import isinstance_, type_
 from autograph_passes.operators._regions import THREAD
 from autograph_passes.operators._sequences import rows, traced_range
-from autograph_passes.operators._text import making_text, print_, stands_for_number
+from autograph_passes.operators._text import making_text, print_
 from autograph_passes.operators._values import both, not_, select, truth
 
 # Taken now: torch.export replaces some of them while it traces.
@@ -92,12 +94,14 @@ def _quantifier(builtin: Any, *, negated: bool) -> Callable[..., Any]:
     return call
 
 
-def _isinstance(*args: Any, **kwargs: Any) -> bool:
-    if len(args) == 2 and stands_for_number(args[0]):
-        dtype = str(getattr(args[0], "dtype", type(args[0]))).lower()
-        number = next((kind() for kind in (bool, float) if kind.__name__ in dtype), 0)
-        return isinstance(number, args[1]) or isinstance(*args)
-    return isinstance(*args, **kwargs)
+def _next(*args: Any, **kwargs: Any) -> Any:
+    """Not every iterator shows its position, so a snapshot cannot always tell that it moved."""
+    if args and isinstance(args[0], Iterator) and access(args[0]) is None:
+        for region in THREAD.regions:
+            if args[0] in region.snapshot:
+                label = region.snapshot.label(id(args[0]))
+                raise region.cannot_carry(label, type(args[0]).__name__)
+    return next(*args, **kwargs)
 
 
 _REPLACEMENTS: dict[int, Callable[..., Any]] = {
@@ -115,9 +119,11 @@ _REPLACEMENTS: dict[int, Callable[..., Any]] = {
     id(any): _quantifier(any, negated=True),
     id(print): print_,
 }
-# Needed only under a traced test.
+# Needed only under a traced test, or after one.
 _STAGED_REPLACEMENTS: dict[int, Callable[..., Any]] = {
-    id(isinstance): _isinstance,
+    id(isinstance): isinstance_,
+    id(type): type_,
+    id(next): _next,
     **{id(builtin): making_text(builtin) for builtin in (str, repr, format, ascii)},
 }
 
@@ -125,7 +131,7 @@ _STAGED_REPLACEMENTS: dict[int, Callable[..., Any]] = {
 def replacement(function: object) -> Callable[..., Any] | None:
     if type(function) is functools.partial and function in (builtins.min, builtins.max):
         function = _MIN if function is builtins.min else _MAX
-    if THREAD.regions:
+    if THREAD.regions or THREAD.numbers:
         if type(function) is BuiltinMethodType and function.__qualname__ == "str.format":
             return making_text(function)
         if id(function) in _STAGED_REPLACEMENTS:

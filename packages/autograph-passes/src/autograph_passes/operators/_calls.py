@@ -25,6 +25,7 @@ _CALLABLES = (FunctionType, MethodType, functools.partial)
 _JAX_TRANSFORMS = frozenset(
     {"jit", "vmap", "pmap", "grad", "value_and_grad", "jacfwd", "jacrev", "hessian", "jvp", "vjp"}
     | {"checkpoint", "remat", "scan", "map", "fori_loop", "while_loop", "cond", "tree_map"}
+    | {"associative_scan", "switch"}
 )
 
 
@@ -38,6 +39,8 @@ def callee(function: Any, recursive: bool = True) -> Any:
         return function if inner is function.__func__ else MethodType(inner, function.__self__)
     if builtin := replacement(function):
         return builtin
+    if recursive and (function is map or function is functools.reduce):
+        return _calling_back(function)
     if cls is functools.partial:
         inner = callee(function.func, recursive)
         return functools.partial(inner, *function.args, **function.keywords)
@@ -102,9 +105,22 @@ def _transform(transform: FunctionType) -> Callable[..., Any]:
     """The transform will call the function that it is given, without `callee`."""
 
     def converted(value: Any) -> Any:
-        return callee(value) if type(value) in _CALLABLES else value
+        if transform.__name__ == "switch" and type(value) in (list, tuple):
+            return type(value)(map(_callback, value))
+        return _callback(value)
 
-    return lambda *args, **kwargs: transform(*map(converted, args), **kwargs)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return transform(*map(converted, args), **{k: converted(v) for k, v in kwargs.items()})
+
+    return call
+
+
+def _calling_back(builtin: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *args, **kwargs: builtin(*map(_callback, args[:1]), *args[1:], **kwargs)
+
+
+def _callback(value: Any) -> Any:
+    return callee(value) if type(value) in _CALLABLES else value
 
 
 def _constructor(cls: Any, recursive: bool) -> Any:

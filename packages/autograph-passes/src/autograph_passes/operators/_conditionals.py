@@ -1,5 +1,6 @@
 """The operators behind `if`, conditional expressions, `and`, `or` and `assert`."""
 
+import functools
 import sys
 import warnings
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from autograph_passes.backends import UNSET
 from autograph_passes.backends._registry import backend_of
 from autograph_passes.operators._branching import Branching
 from autograph_passes.operators._regions import THREAD, Site
-from autograph_passes.operators._values import not_, truth
+from autograph_passes.operators._values import not_, settled, truth
 
 Assigns = Callable[[], object] | None
 
@@ -32,11 +33,7 @@ class If:
         **roles: Any,
     ) -> None:
         self._branching = None
-        test = truth(test)
-        if raises and (backend := backend_of(test)):
-            # A check of the inputs' shapes: the framework can hold later inputs to its outcome.
-            settled = backend.assume(test)
-            test = test if settled is None else settled
+        test = settled(truth(test)) if raises else truth(test)
         if type(test) is not bool:
             self._branching = Branching(Site.of_caller(), test, Variables(assigns, **roles), guards)
         self._test = test is not False
@@ -104,18 +101,23 @@ def else_(number: int, first: Any) -> Any:
     return _Decided(first)
 
 
-def and_(number: int, left: Any, as_test: bool = False, assigns: Assigns = None) -> Any:
-    test, skipped = truth(left), False if as_test else left
-    if type(test) is not bool:
-        _Choice(number, test, assigns, as_test).skipped = skipped
-    return _Decided(skipped) if test is False else True
+def _short_circuit(
+    stops_at: bool,
+    number: int,
+    left: Any,
+    as_test: bool = False,
+    raises: bool = False,
+    assigns: Assigns = None,
+) -> Any:
+    goes_on, skipped = not_(left) if stops_at else truth(left), stops_at if as_test else left
+    goes_on = settled(goes_on) if raises else goes_on
+    if type(goes_on) is not bool:
+        _Choice(number, goes_on, assigns, as_test).skipped = skipped
+    return _Decided(skipped) if goes_on is False else True
 
 
-def or_(number: int, left: Any, as_test: bool = False, assigns: Assigns = None) -> Any:
-    test, skipped = not_(left), True if as_test else left
-    if type(test) is not bool:
-        _Choice(number, test, assigns, as_test).skipped = skipped
-    return _Decided(skipped) if test is False else True
+and_ = functools.partial(_short_circuit, False)
+or_ = functools.partial(_short_circuit, True)
 
 
 def pick(number: int, value: Any) -> Any:

@@ -5,13 +5,13 @@ import itertools
 import linecache
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from types import FrameType, TracebackType
 
 from autograph_passes._errors import StagingError
 from autograph_passes._state.snapshot import Changes, Snapshot
-from autograph_passes.backends import Backend, Recording
+from autograph_passes.backends import Backend, Recording, Spec
 
 _serials = itertools.count()
 
@@ -46,6 +46,13 @@ class _ThreadState(threading.local):
         self.spoilt = False
         # Each raises if something has gone wrong since it was added.
         self.final_checks: list[Callable[[], None]] = []
+        # By id, the traced values that staged statements have left in the place of Python numbers.
+        self.numbers: dict[int, object] = {}
+
+    def note_numbers(self, values: Iterable[object], specs: Iterable[Spec]) -> None:
+        if self.entries:
+            pairs = zip(values, specs, strict=True)
+            self.numbers.update((id(value), value) for value, spec in pairs if spec.scalar)
 
 
 THREAD = _ThreadState()
@@ -80,11 +87,14 @@ class Region:
         if uncarried:
             THREAD.spoilt |= not all(write.undone for write in uncarried)
             self.discard()
-            raise self.site.refusal(
-                f"`{uncarried[0].label}` is changed under a traced test, but a graph cannot carry "
-                f"a {uncarried[0].kind}. Change it outside, or keep that state in an array."
-            )
+            raise self.cannot_carry(uncarried[0].label, uncarried[0].kind)
         return changes
+
+    def cannot_carry(self, label: str, kind: str) -> StagingError:
+        return self.site.refusal(
+            f"`{label}` is changed under a traced test, but a graph cannot carry a {kind}. "
+            "Change it outside, or keep that state in an array."
+        )
 
     def discard(self) -> None:
         for recording in [self.recording, *self.siblings]:
@@ -201,7 +211,7 @@ class Entry:
         if THREAD.entries:
             return
         failure, checks = THREAD.failure, THREAD.final_checks
-        THREAD.failure, THREAD.final_checks = None, []
+        THREAD.failure, THREAD.final_checks, THREAD.numbers = None, [], {}
         if error is not None:
             return
         if failure is not None:

@@ -10,7 +10,8 @@ from autograph_passes._state.snapshot import Changes, Slot
 from autograph_passes._state.specs import Mismatch, describe, quoted, require_known_shape, widen
 from autograph_passes._state.variables import Variables, parameters_of
 from autograph_passes.backends import UNSET, Backend, Body, Recording, Spec
-from autograph_passes.operators._regions import Region, Site, abandon_after, escaped
+from autograph_passes.operators._aliases import AliasWatch
+from autograph_passes.operators._regions import THREAD, Region, Site, abandon_after, escaped
 
 # Steers the user's frame through one iteration, and returns whether another may follow.
 Iterate = Callable[[Any], Generator[Any, Any, Any]]
@@ -66,6 +67,7 @@ class Rolling:
             recording = self._backend.record_loop(specs, [leaf.first for leaf in leaves], trips)
             region = Region(self._site, self._backend, self.snapshot, recording, self, is_loop=True)
             self._state.install(recording.inputs)
+            aliases = AliasWatch(self._state, self.snapshot)
             if self._variables.stop:
                 self._variables[self._variables.stop] = False
             try:
@@ -74,10 +76,13 @@ class Rolling:
                 innermost = abandon_after(region.serial - 1)
                 replacement = escaped(error, innermost or region)
                 raise replacement from replacement.__cause__
+            aliased = aliases.changed()
             changes = region.close()
             fixed_length = type(trips) is int and go is True and go_on is True
             appended = self._take_appended(changes) if fixed_length else []
             try:
+                if aliased:
+                    raise _changed_under_two_names(aliased)
                 settled = self._revise(changes)
             except Mismatch as mismatch:
                 region.discard()
@@ -112,6 +117,9 @@ class Rolling:
         carried = [leaf.second for leaf in self._state.leaves]
         outputs = self._backend.loop(go, Body(recording, carried, go_on, collected))
         self._state.install(outputs[: len(carried)])
+        AliasWatch(self._state, self.snapshot).refuse_later_writes(self._site)
+        specs = [self._specs[leaf.path] for leaf in self._state.leaves]
+        THREAD.note_numbers(outputs[: len(carried)], specs)
         self._variables.unbind(self._dropped)
         for index in range(self._trips if appended else 0):
             items.install([column[index] for column in outputs[len(carried) :]])
@@ -148,8 +156,7 @@ class Rolling:
         """Whether `slot` is in a container that the loop changes, and then leaves behind."""
         container = state.replaced(slot)
         if container and not state.is_out_of_reach(slot, parameters_of(self._site.frame)):
-            advice = "Another name refers to it too: copy it before the loop."
-            raise Mismatch(container.path[1], "one object", "changed and then replaced", advice)
+            raise _changed_under_two_names(container.path[1])
         return container is not None
 
     def _spec(self, leaf: Leaf, seen: Any) -> Spec:
@@ -165,3 +172,8 @@ class Rolling:
             advice = "An array can grow only in a loop with a bound: use `for ... in range(...)`."
             raise Mismatch(leaf.label, describe(before), describe(after), advice)
         return spec
+
+
+def _changed_under_two_names(label: str) -> Mismatch:
+    advice = "Another name refers to it too: assign a copy instead."
+    return Mismatch(label, "one object", "changed and replaced", advice)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from autograph_passes.backends._registry import backend_of, tracing_backend
+from autograph_passes.operators._numbers import number_kind
 from autograph_passes.operators._regions import THREAD
 
 _MARK = re.compile("\0(\\d+)\0")
@@ -14,18 +15,9 @@ _marks = itertools.count()
 _fields: dict[str, tuple[Any, Callable[[Any], str]]] = {}
 
 
-def stands_for_number(value: object) -> bool:
-    """Whether a loop being rolled has put `value` where Python would have a plain number."""
-    if not any(region.is_loop for region in THREAD.regions):
-        return False
-    backend = backend_of(value)
-    spec = backend.describe(value) if backend else None
-    return spec is not None and spec.scalar
-
-
 def in_text(value: Any) -> Any:
     """`value`, about to become part of a string that the program may go on to use."""
-    if THREAD.regions and any(map(stands_for_number, value if type(value) is tuple else [value])):
+    if any(map(number_kind, value if type(value) is tuple else [value])):
         raise TypeError("a traced number has no text yet, so it cannot be made into a string")
     return value
 

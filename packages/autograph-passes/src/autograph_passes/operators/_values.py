@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from autograph_passes._state.contents import with_contents
 from autograph_passes.backends._registry import backend_of
 
 
@@ -19,12 +20,23 @@ def not_(value: Any) -> Any:
     return backend.logical_not(test) if backend else not test
 
 
+def settled(test: Any) -> Any:
+    """Plain for a test on the inputs' shapes: the framework holds later inputs to its outcome."""
+    backend = backend_of(test)
+    outcome = backend.assume(test) if backend else None
+    return test if outcome is None else outcome
+
+
 def select(test: Any, first: Any, second: Any) -> Any:
-    """`first if test else second`, of two scalars that are already computed."""
+    """`first if test else second`, of two scalars, or tuples of them, already computed."""
     test = truth(test)
-    if backend := backend_of(test):
-        return backend.select(test, first, second)
-    return first if test else second
+    backend = backend_of(test)
+    if backend is None:
+        return first if test else second
+    if isinstance(first, tuple) and type(first) is type(second):
+        pairs = enumerate(zip(first, second, strict=True))
+        return with_contents(first, {index: select(test, *pair) for index, pair in pairs})
+    return backend.select(test, first, second)
 
 
 def both(first: Any, second: Any) -> Any:

@@ -7,7 +7,7 @@ through both branches, or through a loop's body, while the back end records.
 from collections import Counter
 from dataclasses import dataclass, field
 
-from autograph_passes._analysis.blocks import blocks, suspends, walk_statements
+from autograph_passes._analysis.blocks import blocks, is_check, suspends, walk_statements
 from autograph_passes._analysis.scopes import header_names
 from autograph_passes._source.nodes import LOOPS, TRIES, WITHS, Node, gast
 from autograph_passes.passes._function import Function
@@ -67,7 +67,7 @@ class _ControlFlow:
             rewritten = self._loop(node, own, depth + nesting)
         else:
             inner = _Summary(obstacles=set(own.obstacles))
-            raises = isinstance(node, gast.If) and _raises(node)
+            raises = isinstance(node, gast.If) and is_check(node)
             for block in blocks(node):
                 inner.add(self.block(block, depth + nesting))
             rewritten = self._if(node, inner, raises) if isinstance(node, gast.If) else [node]
@@ -181,10 +181,6 @@ def _blocks_opened_by(node: Node) -> int:
     if isinstance(node, TRIES):
         return 2 * bool(node.handlers) + bool(node.finalbody)
     return len(node.items) if isinstance(node, WITHS) else int(isinstance(node, LOOPS))
-
-
-def _raises(node: Node) -> bool:
-    return any(isinstance(block[-1], gast.Raise) for block in blocks(node) if block)
 
 
 def _is_literal(iterable: Node) -> bool:

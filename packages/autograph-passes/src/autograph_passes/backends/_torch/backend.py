@@ -21,6 +21,7 @@ from autograph_passes.backends._torch import (
 )
 from autograph_passes.backends._torch.operands import TracedOperands
 from autograph_passes.backends._torch.outlining import NodeRecording, leaked_value
+from autograph_passes.backends._torch.slicing import ShapeBranchRecording
 
 
 class TorchBackend(Backend):
@@ -75,7 +76,7 @@ class TorchBackend(Backend):
         return branches.select(test, first, second, spec)
 
     def record_branch(self, test: Any, taken_if: bool) -> Recording:
-        return NodeRecording()
+        return ShapeBranchRecording() if _is_on_shapes(test) else NodeRecording()
 
     def cond(self, test: Any, then: Branch, otherwise: Branch, specs: Sequence[Spec]) -> list[Any]:
         return branches.cond(test, [then, otherwise], specs)
@@ -97,8 +98,7 @@ class TorchBackend(Backend):
         return loops.growth(before, after)
 
     def assume(self, test: Any) -> bool | None:
-        on_shapes = isinstance(test, torch.SymBool) and not internals.depends_on_data(test)
-        return bool(test) if on_shapes else None
+        return bool(test) if _is_on_shapes(test) else None
 
     def check(self, test: Any, message: str) -> bool:
         if torch.onnx.is_in_onnx_export():
@@ -135,6 +135,10 @@ def _final_buffer_assignments() -> Iterator[None]:
     for module, name in assigned:
         if (buffer := getattr(module, name, None)) is not None:
             setattr(module, name, buffer.clone())
+
+
+def _is_on_shapes(test: Any) -> bool:
+    return isinstance(test, torch.SymBool) and not internals.depends_on_data(test)
 
 
 def _symbolic_truth(test: Any) -> Any:

@@ -1,7 +1,8 @@
 """Traced numbers as indices and operands, where torch itself would ask for their values."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -32,9 +33,28 @@ class TracedOperands(TorchFunctionMode):
             args = tensor, index, *(_storable(each, tensor) for each in value)
         kwargs = kwargs or {}
         if _is_elementwise(func):
-            args = [_as_operand(each) for each in args]
-            kwargs = {name: _as_operand(each) for name, each in kwargs.items()}
-        return func(*args, **kwargs)
+            operands = [*args, *kwargs.values()]
+            args = [_as_operand(each, operands) for each in args]
+            kwargs = {name: _as_operand(each, operands) for name, each in kwargs.items()}
+        return _TRACEABLE_FORMS.get(func, func)(*args, **kwargs)
+
+
+def _equal(input: torch.Tensor, other: torch.Tensor) -> Any:
+    return input.shape == other.shape and torch.eq(input, other).all()
+
+
+def _allclose(*args: Any, **kwargs: Any) -> Any:
+    return torch.isclose(*args, **kwargs).all()
+
+
+_TRACEABLE_FORMS: dict[Any, Callable[..., Any]] = {
+    torch.equal: _equal,
+    torch.Tensor.equal: _equal,
+    torch.allclose: _allclose,
+    torch.Tensor.allclose: _allclose,
+    # The tracer does not see that `.data` shares its tensor's memory.
+    torch.Tensor.data.__get__: torch.Tensor.detach,  # type: ignore[attr-defined]
+}
 
 
 def _is_elementwise(func: Any) -> bool:
@@ -43,11 +63,19 @@ def _is_elementwise(func: Any) -> bool:
     return not is_aten and bool(_ELEMENTWISE.fullmatch(getattr(func, "__name__", "")))
 
 
-def _as_operand(value: Any) -> Any:
-    """A tensor without dimensions is promoted much as the Python number is."""
+def _as_operand(value: Any, operands: list[Any]) -> Any:
+    """A tensor without dimensions, of a dtype that leaves the result's as the number would."""
     if not isinstance(value, values.SYMBOLIC) or not internals.depends_on_data(value):
         return value
-    return values.to_tensor(value, values.describe(value) or values.FLAG)
+    number = values.describe(value) or values.FLAG
+    # A mask, as in `where`, has no say.
+    tensors = [each for each in operands if torch.is_tensor(each) and each.dtype != torch.bool]
+    other = values.describe(tensors[0]) if tensors else None
+    dtype = values.promote(number, other or values.FLAG)
+    if other and other.shape and dtype == other.dtype and dtype.itemsize < 4:
+        # The number may not fit, and beside a tensor with dimensions a wider dtype is ignored.
+        dtype = values.promote(number, values.FLAG)
+    return values.to_tensor(value, replace(number, dtype=dtype))
 
 
 def _is_traced(item: Any) -> bool:
@@ -75,11 +103,19 @@ def _axes_used(item: Any) -> int:
     return int(item.ndim) if is_mask else 1
 
 
+def with_axes(tensor: torch.Tensor, items: tuple[Any, ...]) -> Iterator[tuple[int, Any]]:
+    """Each item of an index, with the first axis that it applies to."""
+    axis, skipped = 0, tensor.ndim - sum(map(_axes_used, items))
+    for item in items:
+        yield axis, item
+        axis += skipped if item is Ellipsis else _axes_used(item)
+
+
 def _take_traced(tensor: torch.Tensor, items: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
     """The view that the traced integers and slices select, and the rest of the index."""
-    skipped = tensor.ndim - sum(map(_axes_used, items))
-    axis, rest = 0, []
-    for item in items:
+    rank, rest = tensor.ndim, []
+    for axis, item in with_axes(tensor, items):
+        axis -= rank - tensor.ndim
         if _is_traced(item) and not isinstance(item, slice):
             tensor = tensor.select(axis, _number(item))
             continue
@@ -88,6 +124,5 @@ def _take_traced(tensor: torch.Tensor, items: tuple[Any, ...]) -> tuple[Any, tup
             tensor = torch.ops.aten.slice(tensor, axis, start, stop, 1 if step is None else step)
             item = slice(None)
         rest.append(item)
-        axis += skipped if item is Ellipsis else _axes_used(item)
     takes_all = all(item is ... or (type(item) is slice and item == slice(None)) for item in rest)
     return tensor, () if takes_all else tuple(rest)

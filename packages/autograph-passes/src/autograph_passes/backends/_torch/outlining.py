@@ -57,6 +57,7 @@ class Outline:
         self._inside = {node for recording in recordings for node in recording.nodes}
         for recording in recordings:
             aliasing.check(recording.nodes, recording.output_nodes)
+            _refuse_reshaping_in_place(recording)
         self._changed_bases = dict.fromkeys(
             base_of(argument)
             for recording in recordings
@@ -138,6 +139,9 @@ class Outline:
                     if node not in self._inside and internals.written_arguments(node):
                         return result_of(viewed(node))
                     args, kwargs = fx.node.map_arg((node.args, node.kwargs), result_of)
+                    if node.target is torch.ops.aten.item.default:
+                        # Inside an operator, torch fails on a view at a symbolic offset.
+                        args = (args[0].clone(),) if _has_traced_offset(args[0]) else args
                     results[node] = node.target(*args, **kwargs)
                 return results[node]
 
@@ -149,6 +153,26 @@ class Outline:
             return (*map(result_of, recording.output_nodes), *changed)
 
         return run
+
+
+def _has_traced_offset(tensor: Any) -> bool:
+    return type(tensor.storage_offset()) is not int
+
+
+def _refuse_reshaping_in_place(recording: NodeRecording) -> None:
+    """`x.squeeze_()` changes the one traced tensor that all paths and iterations share."""
+    own = set(recording.nodes) - set(recording.input_nodes)
+    for node in recording.nodes:
+        name = getattr(node.target, "__name__", "").partition(".")[0]
+        if torch.Tag.inplace_view in getattr(node.target, "tags", ()) and name != "detach_":
+            tensor = node.all_input_nodes[0]
+            while tensor in own and (written := internals.written_arguments(tensor)):
+                tensor = written[0]
+            if tensor not in own:
+                raise StagingError(
+                    f"`{name}()` reshapes a tensor from outside a traced test or loop in place. "
+                    f"Write `x = x.{name.rstrip('_')}(...)` instead."
+                )
 
 
 def _is_checked_fact(node: fx.Node) -> bool:

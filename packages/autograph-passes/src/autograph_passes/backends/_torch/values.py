@@ -22,7 +22,7 @@ def describe(value: object) -> Spec | None:
     if type(value) in (int, torch.SymInt):
         return COUNT
     if type(value) in (float, torch.SymFloat):
-        return Spec((), torch.get_default_dtype(), scalar=True, device=CPU)
+        return Spec((), torch.float64, scalar=True, device=CPU)
     return None
 
 
@@ -31,6 +31,8 @@ def promote(first: Spec, second: Spec) -> torch.dtype:
         number, array = (first, second) if first.scalar else (second, first)
         if _category(number.dtype) <= _category(array.dtype):
             return array.dtype  # type: ignore[no-any-return]
+        if number.dtype.is_floating_point:
+            return torch.get_default_dtype()
     return torch.promote_types(first.dtype, second.dtype)
 
 
