@@ -61,5 +61,6 @@ nav:
   - Examples:
       - examples/translator/README.md
       - examples/pretrained/README.md
+      - examples/pretrained/hugging-face-cache.md
   - benchmarks.md
   - architecture.md

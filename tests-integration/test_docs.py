@@ -8,11 +8,15 @@ from doc_examples import ExampleFailed, read_examples, run_page
 
 ROOT = Path(__file__).parent.parent
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("packages/*/README.md"), *ROOT.glob("docs/**/*.md")]
+SLOW_PAGES = {"docs/examples/pretrained/hugging-face-cache.md"}
 
 
-@pytest.mark.parametrize(
-    "page", sorted(filter(read_examples, PAGES)), ids=lambda page: str(page.relative_to(ROOT))
-)
+def as_case(page):
+    name = page.relative_to(ROOT).as_posix()
+    return pytest.param(page, id=name, marks=[pytest.mark.slow] if name in SLOW_PAGES else [])
+
+
+@pytest.mark.parametrize("page", [as_case(page) for page in sorted(PAGES) if read_examples(page)])
 def test_examples(page, monkeypatch):
     # A page may use the scripts beside it.
     monkeypatch.setenv("PYTHONPATH", str(page.parent))

@@ -1,15 +1,13 @@
 """A plain greedy loop over Hugging Face's own models and caches gives `generate`'s tokens."""
 
-import runpy
-from pathlib import Path
-
+import hugging_face_cache
 import onnx
 import onnxruntime
 import pytest
 import torch
 import transformers
+from exporting import load_model
 
-EXAMPLE = Path(__file__).parents[1] / "docs/examples/pretrained/hugging_face_cache.py"
 NEW_TOKENS = 24
 SENTENCES = [
     f"{subject} {action}."
@@ -20,7 +18,7 @@ SENTENCES = [
 
 def assert_same_as_generate(model, batches, folder):
     path = folder / "model.onnx"
-    runpy.run_path(str(EXAMPLE))["export"](model, path, NEW_TOKENS)
+    hugging_face_cache.export(model, path, NEW_TOKENS)
     assert [node.op_type for node in onnx.load(path).graph.node].count("Loop") == 1
     session = onnxruntime.InferenceSession(path)
     for input_ids in batches:
@@ -68,7 +66,7 @@ def test_with_random_weights(make, tmp_path):
     [("google-t5/t5-small", "translate English to German: "), ("distilbert/distilgpt2", "")],
 )
 def test_pretrained(name, prefix, tmp_path):
-    model = runpy.run_path(str(EXAMPLE))["load"](name)
+    model = load_model(name)
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     batches = [tokenizer(prefix + text, return_tensors="pt").input_ids for text in SENTENCES]
     assert_same_as_generate(model, batches, tmp_path)

@@ -6,32 +6,15 @@ python export_t5.py t5.onnx [--model google-t5/t5-small] [--beams 4] [--max-new-
 import argparse
 from pathlib import Path
 
-import torch
+from exporting import load_model, save_search
 from t5_decoder import StepwiseT5
 from t5_search import Beam, Greedy
-from transformers import T5ForConditionalGeneration
-
-import autograph_passes
-import onnx_io
 
 
 def export(name: str, path: Path | str, beams: int, max_new_tokens: int) -> None:
-    """The file takes `input_ids` and `attention_mask`, and gives `tokens`."""
-    # With its default attention, T5's encoder does not pass torch's ONNX exporter.
-    model = T5ForConditionalGeneration.from_pretrained(name, attn_implementation="eager")
-    t5 = StepwiseT5(model, max_new_tokens)
+    t5 = StepwiseT5(load_model(name), max_new_tokens)
     search = Greedy(t5) if beams == 1 else Beam(t5, beams)
-    input_ids = torch.ones(3, 7, dtype=torch.int64)
-    axes = {0: "batch", 1: "source_length"}
-    program = torch.onnx.export(
-        autograph_passes.convert(search.eval()),
-        (input_ids, torch.ones_like(input_ids)),
-        dynamic_shapes=(axes, axes),
-        output_names=["tokens"],
-        dynamo=True,
-        verbose=False,
-    )
-    onnx_io.save(program.model_proto, path)
+    save_search(search, ["input_ids", "attention_mask"], path)
 
 
 def main() -> None:

@@ -11,8 +11,7 @@ from typing import Any
 import onnxruntime
 import torch
 import transformers
-
-import autograph_passes
+from exporting import load_model, save_search
 
 
 class Greedy(torch.nn.Module):
@@ -48,26 +47,9 @@ class Greedy(torch.nn.Module):
         return tokens
 
 
-def load(name: str) -> Any:
-    if transformers.AutoConfig.from_pretrained(name).is_encoder_decoder:
-        # torch cannot decompose T5's fused attention for ONNX, with or without a loop.
-        family = transformers.AutoModelForSeq2SeqLM
-        return family.from_pretrained(name, attn_implementation="eager").eval()
-    return transformers.AutoModelForCausalLM.from_pretrained(name).eval()
-
-
 def export(model: Any, path: Path, max_new_tokens: int) -> None:
     """Write one file that takes any batch of prompts of one length, without padding."""
-    dynamic = torch.export.Dim.DYNAMIC
-    torch.onnx.export(
-        autograph_passes.convert(Greedy(model, max_new_tokens)).eval(),
-        (torch.full((2, 5), 10),),
-        path,
-        dynamic_shapes=({0: dynamic, 1: dynamic},),
-        dynamo=True,
-        external_data=False,
-        verbose=False,
-    )
+    save_search(Greedy(model, max_new_tokens), ["input_ids"], path)
 
 
 def main() -> None:
@@ -78,7 +60,7 @@ def main() -> None:
     parser.add_argument("--max-new-tokens", type=int, default=32)
     options = parser.parse_args()
 
-    export(load(options.model), options.path, options.max_new_tokens)
+    export(load_model(options.model), options.path, options.max_new_tokens)
     tokenizer = transformers.AutoTokenizer.from_pretrained(options.model)
     input_ids = tokenizer(options.prompt, return_tensors="np").input_ids
     (tokens,) = onnxruntime.InferenceSession(options.path).run(None, {"input_ids": input_ids})
