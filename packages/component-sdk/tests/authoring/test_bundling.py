@@ -346,14 +346,17 @@ def test_what_a_script_sets_goes_and_what_it_does_stays(tmp_path, backend):
         @dataclasses.dataclass
         class Settings:
             rate: float = 1
+        class Limits:
+            depth: int = 3
+
         SETTINGS, COUNTS, log = Settings(), collections.Counter(), logging.getLogger("x")
         @component
         def max(): pass
         @component
         def step() -> list:
-            return [SETTINGS.rate, COUNTS["a"], max(options.n, 0), log.name]
+            return [SETTINGS.rate, COUNTS["a"], max(options.n, 0), log.name, Limits.depth]
         def main():
-            SETTINGS.rate = 0.5
+            SETTINGS.rate, Limits.depth = 0.5, 4
             compiler.Compiler().compile(step, "step.yaml")
         if __name__ == "__main__":
             parser = argparse.ArgumentParser()
@@ -365,7 +368,7 @@ def test_what_a_script_sets_goes_and_what_it_does_stays(tmp_path, backend):
     """
     (tmp_path / "script.py").write_text(PRELUDE + textwrap.dedent(text))
     subprocess.run([sys.executable, "script.py", "7"], cwd=tmp_path, check=True)
-    assert backend.value(tmp_path / "step.yaml") == [0.5, 7, 7, "x"]
+    assert backend.value(tmp_path / "step.yaml") == [0.5, 7, 7, "x", 4]
 
 
 def test_additional_funcs_from_another_file(module, backend):

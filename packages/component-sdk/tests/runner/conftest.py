@@ -8,16 +8,26 @@ from runner_helpers import Project
 
 import component_sdk
 
+# Dask's own watch over an idle cluster costs more than most of the tests' tasks.
+QUIET_DASK = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "60s",
+    "distributed.scheduler.active-memory-manager.start": False,
+}
+
 
 @pytest.fixture(scope="session")
 def dask_client():
     distributed = pytest.importorskip("distributed")
     with (
+        pytest.importorskip("dask.config").set(QUIET_DASK),
         distributed.LocalCluster(
             host="127.0.0.1",
             processes=True,
             n_workers=2,
             threads_per_worker=1,
+            memory_limit=0,
             resources={"GPU": 1},
             dashboard_address=None,
             scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},

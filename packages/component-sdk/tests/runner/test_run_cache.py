@@ -335,24 +335,23 @@ def build(model: dsl.Output[dsl.Model], scores: dsl.Output[dsl.Metrics]):
     scores.log_metric("loss", 0.5)
 
 
-@pytest.mark.parametrize(
-    "damage",
-    [
-        lambda folder: (folder / "weights").write_text("evil"),
-        lambda folder: (folder / "weights").unlink(),
-        lambda folder: (folder / "extra").touch(),
-        lambda folder: shutil.rmtree(folder.parents[3]),
-    ],
-    ids=["changed", "deleted", "added", "all runs deleted"],
-)
-def test_a_damaged_artifact_is_never_served(go, damage):
+DAMAGE = {
+    "changed": lambda folder: (folder / "weights").write_text("evil"),
+    "deleted": lambda folder: (folder / "weights").unlink(),
+    "added": lambda folder: (folder / "extra").touch(),
+    "all runs deleted": lambda folder: shutil.rmtree(folder.parents[3]),
+}
+
+
+def test_a_damaged_artifact_is_never_served(go):
     go(build)
-    cached = go(build)
-    assert (ran(cached), cached.outputs["scores"].metadata) == ([], {"loss": 0.5})
-    damage(Path(cached.outputs["model"].path))
-    run = go(build)
-    assert run.tasks[0].reason == "its stored output 'model' was changed or removed"
-    assert [file.read_text() for file in Path(run.outputs["model"].path).iterdir()] == ["good"]
+    for name, damage in DAMAGE.items():
+        cached = go(build)
+        assert (ran(cached), cached.outputs["scores"].metadata) == ([], {"loss": 0.5})
+        damage(Path(cached.outputs["model"].path))
+        run = go(build)
+        assert run.tasks[0].reason == "its stored output 'model' was changed or removed", name
+        assert [file.read_text() for file in Path(run.outputs["model"].path).iterdir()] == ["good"]
 
 
 def test_files_written_beside_an_output_count_as_part_of_it(go):

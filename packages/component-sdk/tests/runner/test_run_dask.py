@@ -1,12 +1,17 @@
 """What only the Dask engine has. The behaviour suite runs on it through the `dask` fixture."""
 
+import contextlib
 import os
+import runpy
 import signal
 import socket
+import sys
 import time
+import types
 from pathlib import Path
 
 import pytest
+from manual import examples
 from runner_helpers import failure, is_alive, states, wait_until
 
 import component_sdk
@@ -92,6 +97,22 @@ def test_only_the_submitter_opens_the_database(dask_client, root):
     files = component_sdk.run(open_files, root=root, dask=dask_client).outputs["Output"]
     assert any(file.endswith("log.txt") for file in files)
     assert not any("sqlite" in file for file in files)
+
+
+def test_the_manuals_slurm_example_with_this_cluster_in_place_of_slurms(
+    dask_client, root, monkeypatch
+):
+    pipeline, example = examples("dask.md", "python")
+    Path("on_dask.py").write_text(pipeline)
+    stand_ins = {
+        "on_dask": runpy.run_path("on_dask.py"),
+        "dask_jobqueue": {"SLURMCluster": lambda **_: contextlib.nullcontext(dask_client.cluster)},
+    }
+    for name, contents in stand_ins.items():
+        monkeypatch.setitem(sys.modules, name, types.SimpleNamespace(**contents))
+    monkeypatch.setattr(dask_client.cluster, "scale", lambda jobs: None)
+    exec(example.replace("/shared/project/runs", str(root)), {})
+    assert len(list(root.glob("runs/*/*-square-*"))) == 3
 
 
 def test_an_unreachable_scheduler_is_one_error(root, monkeypatch):

@@ -152,7 +152,9 @@ def install(python, *words):
 
 @needs_pip
 @pytest.mark.parametrize("editable", [True, False], ids=["editable", "from a path"])
-def test_the_users_installed_package_counts_module_by_module(local_project, python, editable):
+def test_the_users_installed_package_counts_module_by_module(
+    local_project, python, editable, tmp_path
+):
     project = local_project
     build = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]'
     project.write("package/pyproject.toml", build)
@@ -167,8 +169,10 @@ def test_the_users_installed_package_counts_module_by_module(local_project, pyth
     assert "Output = 1" in project.command_in_new_process("run", "flow.py", python=python)[0]
     for name, expected in [("unused", "1 cached\nOutput = 1"), ("used", "1 ran\nOutput = 2")]:
         project.edit(f"package/src/mine/{name}.py", "1", "2")
-        if not editable:
+        if not editable and name == "unused":
             install(python, project.folder / "package")
+        elif not editable:  # what another install would do, in less time
+            shutil.copy(project.folder / "package/src/mine/used.py", *tmp_path.glob("venv/**/mine"))
         assert expected in project.command_in_new_process("run", "flow.py", python=python)[0]
 
 

@@ -12,7 +12,7 @@ from runner_helpers import is_alive, wait_until
 from component_sdk import dsl
 
 FLOW = """
-import json, multiprocessing, os, random, subprocess, sys
+import multiprocessing, os, random, subprocess, sys
 
 def square(n):
     return n * n

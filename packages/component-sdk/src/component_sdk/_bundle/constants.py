@@ -6,10 +6,12 @@ import datetime
 import enum
 import math
 import pathlib
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from component_sdk._bundle.source import Scope
+from component_sdk._bundle.syntax import bound_names
 
 # A constant made with one of these is read where the task runs, so no secret enters the YAML.
 _ENVIRONMENT = frozenset({"environ", "getenv"})
@@ -92,6 +94,22 @@ def state_of(value: Any) -> str | None:
     """Text that changes with a value that each task makes again, for the cache's key."""
     is_model = hasattr(type(value), "model_dump")
     return plain_literal(vars(value) if is_model else value, lambda kind: kind.__name__)
+
+
+def changed_attributes(node: ast.ClassDef, kind: type) -> Iterator[tuple[str, str]]:
+    """The class's constants that no longer have the value that its body spells, with their code."""
+    bound = Counter(name for statement in node.body for name in bound_names(statement))
+    for statement in node.body:
+        if not isinstance(statement, ast.Assign | ast.AnnAssign) or statement.value is None:
+            continue
+        try:
+            written = plain_literal(ast.literal_eval(statement.value))
+        except (ValueError, TypeError):
+            continue
+        for name in sorted(bound_names(statement) & vars(kind).keys()):
+            code = plain_literal(vars(kind)[name])
+            if bound[name] == 1 and code not in (None, written):
+                yield name, str(code)
 
 
 def _ingredients(scope: Scope, name: str) -> set[str]:

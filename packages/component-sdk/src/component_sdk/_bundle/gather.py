@@ -219,8 +219,12 @@ class _Gatherer:
         elif bindings and bindings[-1].lineno > node.lineno:  # `f = cache(f)`
             for statement in (b for b in bindings if b.lineno > node.lineno):
                 self._add_statement(statement, site)
-        for statement in site.scope.changes(name, any_method=False):
+        changes = site.scope.changes(name, any_method=False)
+        for statement in changes:
             self._add_statement(statement, site)
+        if isinstance(node, ast.ClassDef) and not changes:  # as by `main()`, or in another cell
+            for attribute, code in constants.changed_attributes(node, value):
+                self._add(f"{name}.{attribute} = {code}", site, node.lineno, _LAST)
         if isinstance(value, type) and "__init_subclass__" in vars(value):  # a registry
             for subclass in objects.descendants(value):
                 self._need(subclass.__name__, site)
