@@ -118,8 +118,8 @@ def index_read_from_a_tensor(x):
 
 def crops_a_long_input(x):
     last = x if len(x) <= 5 else x[-5:]
-    if len(x) > 3:
-        x = x[:3]
+    if len(x) > 7:
+        x = x[:7]
     return last.sum(0), x.sum(0)
 
 

@@ -20,10 +20,11 @@ from torch import fx
 from autograph_passes._errors import AutographWarning
 from autograph_passes.backends._private import private_hooks
 
-TESTED_VERSIONS = ("2.13", "2.14")
+TESTED_VERSIONS = ("2.11", "2.12", "2.13", "2.14")
+_TESTED_RANGE = f"{TESTED_VERSIONS[0]} to {TESTED_VERSIONS[-1]}"
 _SUBGRAPH_DOMAIN = "pkg.torch.__subgraph__"
 
-hooks = functools.partial(private_hooks, "torch", " or ".join(TESTED_VERSIONS))
+hooks = functools.partial(private_hooks, "torch", _TESTED_RANGE)
 
 with hooks():
     proxy_tensor: Any = importlib.import_module("torch.fx.experimental.proxy_tensor")
@@ -63,7 +64,7 @@ def call_operator(name: str, *args: Any) -> list[torch.Tensor]:
 def warn_if_untested() -> None:
     if ".".join(torch.__version__.split(".")[:2]) not in TESTED_VERSIONS:
         warnings.warn(
-            f"autograph-passes is tested with torch {' and '.join(TESTED_VERSIONS)}, not "
+            f"autograph-passes is tested with torch {_TESTED_RANGE}, not "
             f"{torch.__version__}. Compare the exported program with the eager one.",
             AutographWarning,
             stacklevel=2,
@@ -245,6 +246,11 @@ def size_from(expression: Any, like: Any) -> Any:
     if expression.is_Integer:
         return int(expression)
     return like.node.shape_env.create_symintnode(expression, hint=None)
+
+
+def in_example(size: Any) -> int:
+    """What a size that follows from the inputs' shapes is for the example inputs."""
+    return int(size.node.hint)
 
 
 def is_tracked(size: Any) -> bool:

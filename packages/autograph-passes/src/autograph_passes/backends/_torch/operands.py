@@ -19,6 +19,15 @@ _ELEMENTWISE = re.compile(
 
 
 class TracedOperands(TorchFunctionMode):
+    def __init__(self) -> None:
+        super().__init__()
+        # By id, each view that a slice gave, with its tensor and its index.
+        self._slices: dict[int, tuple[Any, Any, Any]] = {}
+
+    def _is_view_at(self, value: Any, tensor: Any, index: Any) -> bool:
+        taken = self._slices.get(id(value))
+        return taken is not None and taken[1] is tensor and taken[2] is index
+
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
@@ -26,8 +35,13 @@ class TracedOperands(TorchFunctionMode):
             tensor, index, *value = args
             items = index if type(index) is tuple else (index,)
             if any(map(_is_traced, items)):
+                if value and self._is_view_at(value[0], tensor, index):
+                    # `x[i : i + 2] *= 2` is done. torch 2.11 could not tell that the sizes agree.
+                    return None
                 view, rest = _take_traced(tensor, items)
                 if not value:
+                    if not rest and any(type(item) is slice for item in items):
+                        self._slices[id(view)] = view, tensor, index
                     return view[rest] if rest else view
                 return func(view, rest or ..., *(_storable(each, view) for each in value))
             args = tensor, index, *(_storable(each, tensor) for each in value)
@@ -112,11 +126,11 @@ def with_axes(tensor: torch.Tensor, items: tuple[Any, ...]) -> Iterator[tuple[in
 
 
 def _take_traced(tensor: torch.Tensor, items: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
-    """The view that the traced integers and slices select, and the rest of the index."""
+    """The view that the integers and the traced slices select, and the rest of the index."""
     rank, rest = tensor.ndim, []
     for axis, item in with_axes(tensor, items):
         axis -= rank - tensor.ndim
-        if _is_traced(item) and not isinstance(item, slice):
+        if type(item) is int or (_is_traced(item) and not isinstance(item, slice)):
             tensor = tensor.select(axis, _number(item))
             continue
         if _is_traced(item):
