@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from .._arrays import Array, spread
+from .._arrays import Array, spread, starts_of
 from .randomness import Purpose, permutation, random_words, sorting_order
 from .settings import Settings
 
@@ -52,8 +52,7 @@ def shuffled_batches(
     order = sorting_order(likeness.astype(np.uint64) << np.uint64(40) | noise >> np.uint64(24))
     sizes = batch_sizes(widths[order], settings)
     batches = permutation(len(sizes), settings.seed, Purpose.BATCHES, *place)
-    starts = np.cumsum(sizes) - sizes
-    return order[spread(starts[batches], sizes[batches])], sizes[batches]
+    return order[spread(starts_of(sizes)[batches], sizes[batches])], sizes[batches]
 
 
 def batch_sizes(widths: Array, settings: Settings) -> Array:
