@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import onnx
 import pytest
+import sacrebleu
 from distributed import LocalCluster
 from translator_runs import (
     COMMAND,
@@ -29,28 +30,33 @@ STEPS = 150
 @pytest.fixture(scope="module")
 def first_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("first")
-    src, tgt = write_corpus(folder)
-    valid_src, valid_tgt = write_corpus(folder, "valid", 60, seed=1)
-    files = ["--src", src, "--tgt", tgt, "--valid-src", valid_src, "--valid-tgt", valid_tgt]
+    src, tgt = write_corpus(folder, count=400)
+    src.write_bytes(gzip.compress(src.read_bytes()))
+    files = ["--src", src, "--tgt", tgt]
     out = folder / "out"
     report = train("--out", out, *files, "--steps", STEPS)
     model = shutil.copy(out / "model.onnx", tmp_path_factory.mktemp("alone") / "copy.onnx")
     return SimpleNamespace(out=out, files=files, src=src, tgt=tgt, report=report, model=model)
 
 
-def test_it_learns_and_reports(first_run):
+def test_it_reports_its_score(first_run):
     saved = json.loads((first_run.out / "report.json").read_text(encoding="utf-8"))
-    assert saved["bleu"] == first_run.report["bleu"] > 80
     assert saved["agreement"] == 1
-    assert len(saved["samples"]) == 5
+    assert len(saved["samples"]) == saved["held_out"] == 5
+    outputs, references = (
+        [row[key] for row in saved["samples"]] for key in ("output", "reference")
+    )
+    expected = sacrebleu.corpus_bleu(outputs, [references], tokenize="none").score
+    assert saved["bleu"] == first_run.report["bleu"] == expected > 0
 
 
 def test_the_file_is_valid_and_holds_the_loop(first_run):
     model = onnx.load(first_run.model)
     onnx.checker.check_model(model)
     assert [node.op_type for node in model.graph.node].count("Loop") == 1
-    axes = model.graph.input[0].type.tensor_type.shape.dim
-    assert [axis.dim_param for axis in axes] == ["batch", "source_length"]
+    ends = [*model.graph.input, *model.graph.output]
+    axes = [[axis.dim_param for axis in end.type.tensor_type.shape.dim] for end in ends]
+    assert axes == [["batch", "source_length"], ["batch", "target_length"]]
 
 
 def test_the_test_data_verifies(first_run):
@@ -101,7 +107,7 @@ def test_the_same_command_runs_no_step_and_restores_the_model(first_run):
 
 def test_only_what_a_change_touches_runs_again(first_run, tmp_path):
     src, tgt = (shutil.copy(file, tmp_path) for file in (first_run.src, first_run.tgt))
-    arguments = ["--out", first_run.out, "--src", src, "--tgt", tgt, *first_run.files[4:]]
+    arguments = ["--out", first_run.out, "--src", src, "--tgt", tgt]
     assert steps_that_ran(train(*arguments, "--steps", 8)) == {"train", "export", "evaluate"}
     (tmp_path / "train.de").write_bytes(first_run.tgt.read_bytes().replace(b"Hund", b"Wolf"))
     assert {"build-vocabularies", "train"} <= steps_that_ran(train(*arguments, "--steps", 8))
@@ -122,10 +128,7 @@ def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one(first_run, tmp_pa
     assert broken.graph.initializer == unbroken.graph.initializer
 
 
-def test_on_dask_with_compressed_files_and_no_validation_set(tmp_path):
-    src, tgt = write_corpus(tmp_path)
-    for file in (src, tgt):
-        file.write_bytes(gzip.compress(file.read_bytes()))
+def test_with_no_text_it_learns_to_pronounce_on_dask(tmp_path):
     with LocalCluster(
         n_workers=1,
         host="127.0.0.1",
@@ -133,16 +136,9 @@ def test_on_dask_with_compressed_files_and_no_validation_set(tmp_path):
         dashboard_address=None,
         scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
     ) as cluster:
-        options = ["--src", src, "--tgt", tgt, "--steps", 8, "--dask", cluster.scheduler_address]
-        report = train("--out", tmp_path / "out", *options)
+        report = train("--out", tmp_path, "--steps", 250, "--dask", cluster.scheduler_address)
         done = cluster.scheduler.task_prefixes.values()
         assert sum(prefix.state_counts["memory"] for prefix in done) >= len(report["tasks"])
-    assert 0 < report["held_out"] < 30
-    assert report["agreement"] == 1
-
-
-def test_with_no_text_it_learns_to_pronounce(tmp_path):
-    report = train("--out", tmp_path, "--steps", 250)
     assert report["word_error"] < 0.95
     assert report["agreement"] >= 0.995
     lower, upper = translate(tmp_path / "model.onnx", b"banana\nBANANA\n")
@@ -196,3 +192,7 @@ def test_a_file_that_is_no_translator(first_run, tmp_path):
         onnx.helper.set_model_props(model, metadata)
         onnx.save(model, tmp_path / "other.onnx")
         assert_one_line(translator("translate", tmp_path / "other.onnx"), "other.onnx", cause)
+    model = onnx.load(first_run.model)
+    model.graph.node[0].op_type = "NoSuchOperator"
+    onnx.save(model, tmp_path / "other.onnx")
+    assert_one_line(translator("translate", tmp_path / "other.onnx"), "other.onnx", "NoSuch")

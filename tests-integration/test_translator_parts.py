@@ -1,16 +1,20 @@
 """The translator's own arithmetic and data rules, against PyTorch's and the plain definitions."""
 
+import json
 import zlib
+from pathlib import Path
 
 import pytest
 import torch
 from torch.nn import functional as F
 
+from nmt_inputters import Corpus
 from translator import cmudict, data, evaluation
 from translator.loss import backpropagate
 from translator.model import Transformer
 from translator.optimizers import Muon
 from translator.recipes import RECIPES
+from translator.text import Codec
 
 
 @pytest.fixture(autouse=True)
@@ -28,13 +32,14 @@ def test_the_loss_has_the_gradients_of_cross_entropy():
     torch.testing.assert_close(loss, F.cross_entropy(logits, targets))
 
 
-@pytest.mark.parametrize("shape", [(16, 48), (48, 16)])
-def test_muon_follows_torchs(shape):
-    ours, theirs = torch.ones(shape, requires_grad=True), torch.ones(shape, requires_grad=True)
-    optimizers = [Muon([ours], 0.1, 0.1), torch.optim.Muon([theirs], lr=0.1, weight_decay=0.1)]
+def test_muon_follows_torchs():
+    shapes = [(16, 48), (48, 16), (16, 48)]
+    ours, theirs = ([torch.ones(shape, requires_grad=True) for shape in shapes] for _ in range(2))
+    optimizers = [Muon(ours, 0.1, 0.1), torch.optim.Muon(theirs, lr=0.1, weight_decay=0.1)]
     for _ in range(4):
-        ours.grad = torch.randn(shape)
-        theirs.grad = ours.grad.clone()
+        for scale, (matrix, twin) in enumerate(zip(ours, theirs, strict=True)):
+            matrix.grad = torch.randn(matrix.shape) * 100**scale
+            twin.grad = matrix.grad.clone()
         for optimizer in optimizers:
             optimizer.step()
     torch.testing.assert_close(ours, theirs, atol=0.01, rtol=0)
@@ -53,6 +58,11 @@ def test_cached_steps_equal_the_whole_target_whatever_the_padding():
         torch.testing.assert_close(log_probs, expected[:, step])
 
 
+def test_training_text_is_split_at_every_kind_of_space_as_input_is():
+    corpus = Corpus(["red\u00a0dog", "\u00a0"], ["roter\u2009Hund ", "nichts"])
+    assert list(data.read_pairs(corpus)) == [("red dog", "roter Hund")]
+
+
 def test_dictionary_entries(tmp_path):
     entries = ["a.m. EY2 EH1 M", "it's IH1 T S # a remark", "it's(2) IH0 T S", "it's(3) AH0 T S"]
     (tmp_path / "dict").write_text("\n".join(entries))
@@ -66,6 +76,36 @@ def test_the_held_out_words_are_those_whose_checksum_divides_by_50(tmp_path):
     for name, is_held in [("training", False), ("held", True)]:
         expected = [p for p in pairs if (zlib.crc32(p[0].encode()) % 50 == 0) == is_held]
         assert list(data.read_pairs(data.corpus_in(tmp_path / name))) == expected
+
+
+def stored_codec(unit):
+    """Metadata as a release wrote it. Never write these files again: add a new folder."""
+    file = Path(__file__).with_name("stored") / "version-1" / f"{unit}.json"
+    return Codec.from_metadata(json.loads(file.read_text(encoding="utf-8")))
+
+
+@pytest.mark.parametrize(
+    ("unit", "line", "ids", "text"),
+    [
+        ("letters", "cafe's", [7, 6, 9, 8, 10, 15], "c a f e ' s"),
+        ("subwords", "red dog", [4, 13, 12, 11, 9], "red dog"),
+    ],
+)
+def test_version_1_of_the_metadata_opens(unit, line, ids, text):
+    codec = stored_codec(unit)
+    assert list(codec.vocabs["src"].encode(codec.tokens(line))) == ids
+    assert (codec.unit, codec.text(ids)) == (unit, text)
+
+
+@pytest.mark.parametrize("typed", ["CAFE'S", "Café’s", "cafe\u0301's", "ｃａｆｅ's"])
+def test_a_word_as_people_type_it(typed):
+    assert stored_codec("letters").tokens(typed) == list("cafe's")
+
+
+@pytest.mark.parametrize(("target", "read_as"), [("rot hund", "red dog"), ("rot Hund", "Red DOG")])
+def test_capitals_are_kept_only_by_a_model_that_has_seen_some(target, read_as):
+    codec = Codec.learn(Corpus(["red dog"], [target]), "subwords")
+    assert "".join(codec.tokens("Red DOG")).replace("▁", " ").strip() == read_as
 
 
 def test_any_listed_pronunciation_counts():

@@ -17,7 +17,7 @@ def corpus_in(folder: Path) -> Corpus:
 
 
 def read_pairs(corpus: Corpus) -> Iterator[Pair]:
-    for example in read_examples(corpus):
+    for example in read_examples(corpus, whitespace="unicode"):
         yield " ".join(example.src), " ".join(example.tgt or [])
 
 
@@ -31,7 +31,7 @@ def write_pairs(pairs: Iterable[Pair], folder: Path) -> None:
 
 def check_files(src: Path, tgt: Path, fewest_pairs: int) -> None:
     """Read both files through, so that a fault in them shows before anything runs."""
-    count = sum(1 for _ in read_examples(Corpus(src, tgt)))
+    count = sum(1 for _ in read_pairs(Corpus(src, tgt)))
     if count < fewest_pairs:
         cause = f"{count} lines have text on both sides, and {fewest_pairs} or more are needed"
         raise TranslatorError(f"{src} and {tgt}: {cause}")

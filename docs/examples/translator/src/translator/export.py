@@ -29,7 +29,9 @@ def export(weights: Path, codec: Codec, model_file: Path, test_data: Path) -> No
         verbose=False,
     )
     assert program is not None
-    with onnx_io.load(program.model_proto.SerializeToString()) as model, torch.no_grad():
+    proto = program.model_proto
+    proto.graph.output[0].type.tensor_type.shape.dim[1].dim_param = "target_length"
+    with onnx_io.load(proto.SerializeToString()) as model, torch.no_grad():
         model.metadata.update(codec.to_metadata())
         onnx_io.save(model, model_file)
         onnx_io.save_test_data(test_data, model, [example.numpy()], [search(example).numpy()])

@@ -8,7 +8,7 @@ import onnxruntime  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 
 import onnx_io
-from nmt_inputters import Loader
+from nmt_inputters import InputtersError, Loader
 from translator.errors import TranslatorError
 from translator.text import MOST_TOKENS, Codec
 
@@ -23,12 +23,16 @@ class ModelFile:
                 self.codec = Codec.from_metadata(model.metadata)
             except TranslatorError as error:
                 raise TranslatorError(f"{path}: {error}") from None
-            except (ValueError, LookupError, TypeError) as error:
+            except (InputtersError, ValueError, LookupError, TypeError) as error:
                 raise TranslatorError(f"{path}: its metadata is damaged: {error}") from None
         options = onnxruntime.SessionOptions()
         # Its idle threads would spin on the cores that the work between two batches needs.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        try:
+            self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        except Exception as error:  # Its errors have no narrower base.
+            cause = " ".join(str(error).split())
+            raise TranslatorError(f"{path}: onnxruntime cannot load it: {cause}") from None
 
     def search(self, src: Ids) -> Ids:
         tokens: Ids = self._session.run(["tgt"], {"src": src})[0]

@@ -3,9 +3,9 @@
 import base64
 import io
 import json
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from random import Random
 from typing import Self
 
@@ -25,7 +25,9 @@ Tokenizer = Callable[[Example, Random], Example]
 
 
 def spell(example: Example, rng: Random) -> Example:
-    return replace(example, src=list("".join(example.src).lower()))
+    """Lower-case letters without accents, and the apostrophe as a keyboard has it."""
+    word = unicodedata.normalize("NFKD", "".join(example.src).lower().replace("’", "'"))
+    return replace(example, src=[letter for letter in word if not unicodedata.combining(letter)])
 
 
 def tokenizer_for(subword_model: bytes) -> Tokenizer:
@@ -50,12 +52,14 @@ def learn_subwords(corpus: Corpus) -> bytes:
     return model.getvalue()
 
 
-@dataclass(frozen=True)
 class Codec:
     """One vocabulary for both sides. Without a subword model, sources are spelled in letters."""
 
-    vocabs: Vocabs
-    subword_model: bytes
+    def __init__(self, vocabs: Vocabs, subword_model: bytes) -> None:
+        self.vocabs, self.subword_model = vocabs, subword_model
+        self.unit = "subwords" if subword_model else "letters"
+        self.tokenizer = tokenizer_for(subword_model)
+        self.knows_capitals = any(token != token.lower() for token in vocabs["src"].tokens)
 
     @classmethod
     def learn(cls, corpus: Corpus, unit: str) -> Self:
@@ -77,16 +81,9 @@ class Codec:
         settings = {"version": FORMAT_VERSION, "subword_model": subword_model}
         return {SETTINGS_KEY: json.dumps(settings), VOCABS_KEY: self.vocabs.to_json()}
 
-    @property
-    def unit(self) -> str:
-        return "subwords" if self.subword_model else "letters"
-
-    @cached_property
-    def tokenizer(self) -> Tokenizer:
-        return tokenizer_for(self.subword_model)
-
     def tokens(self, line: str) -> list[str]:
-        return self.tokenizer(Example(line.split()), Random(0)).src
+        words = (line if self.knows_capitals else line.lower()).split()
+        return self.tokenizer(Example(words), Random(0)).src
 
     def text(self, ids: Iterable[int]) -> str:
         tokens = self.vocabs["tgt"].decode(ids, strip=True)
