@@ -49,6 +49,21 @@ class FeedForward(nn.Sequential):
         )
 
 
+class Neighbours(nn.Module):
+    """Adds to each position what stands beside it, which attention is slow to learn to find."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__()
+        self.reach = recipe.neighbours
+        self.mix = nn.Linear(2 * self.reach * recipe.width, recipe.width, bias=False)
+
+    def forward(self, x: Tensor, real: Tensor) -> Tensor:
+        padded = F.pad(x * real[:, :, None], (0, 0, self.reach, self.reach))
+        starts = [start for start in range(2 * self.reach + 1) if start != self.reach]
+        beside = torch.cat([padded[:, start : start + x.shape[1]] for start in starts], 2)
+        return torch.add(x, self.mix(beside))
+
+
 class EncoderLayer(nn.Module):
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
@@ -91,10 +106,13 @@ class Transformer(nn.Module):
         nn.init.normal_(self.embedding.weight, std=recipe.width**-0.5)
         self.frequencies = nn.Buffer(1000 ** -torch.linspace(0, 1, recipe.width // 2))
         self.dropout = nn.Dropout(recipe.dropout)
+        self.neighbours = Neighbours(recipe)
         self.encoder = nn.ModuleList(EncoderLayer(recipe) for _ in range(recipe.encoder_layers))
         self.decoder = nn.ModuleList(DecoderLayer(recipe) for _ in range(recipe.decoder_layers))
         self.encoder_norm = nn.LayerNorm(recipe.width)
         self.decoder_norm = nn.LayerNorm(recipe.width)
+        # With all signs alike, the shared embedding would begin by predicting the last token again.
+        self.decoder_norm.weight.data[::2] = -1
 
     def embed(self, ids: Tensor, start: int = 0) -> Tensor:
         positions = torch.arange(ids.shape[1], device=ids.device) + start
@@ -105,8 +123,8 @@ class Transformer(nn.Module):
 
     def encode(self, src: Tensor) -> tuple[list[Memory], Tensor]:
         """What each decoder layer sees of the source, and the mask of its real tokens."""
-        mask = (src != self.pad_id)[:, None, None, :]
-        x = self.embed(src)
+        real = src != self.pad_id
+        x, mask = self.neighbours(self.embed(src), real), real[:, None, None, :]
         for layer in self.encoder:
             x = layer(x, mask)
         x = self.encoder_norm(x)

@@ -8,14 +8,14 @@ from torch import Tensor, nn
 from translator.recipes import Recipe
 
 
-def orthogonalize(matrix: Tensor) -> Tensor:
-    """Push the singular values towards 1 by Newton-Schulz steps."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return orthogonalize(matrix.T).T
-    x: Tensor = matrix / (matrix.norm() + 1e-7)
+def orthogonalize(stack: Tensor) -> Tensor:
+    """Push each matrix's singular values towards 1 by Newton-Schulz steps."""
+    if stack.shape[1] > stack.shape[2]:
+        return orthogonalize(stack.mT).mT
+    x: Tensor = stack / (stack.norm(dim=(1, 2), keepdim=True) + 1e-7)
     for _ in range(5):
-        gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+        gram = x @ x.mT
+        x = x.baddbmm(gram.baddbmm(gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
     return x
 
 
@@ -28,13 +28,16 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            for matrix in group["params"]:
-                average = self.state[matrix].setdefault("average", torch.zeros_like(matrix))
-                average.lerp_(matrix.grad, 1 - group["momentum"])
-                direction = orthogonalize(matrix.grad.lerp(average, group["momentum"]))
-                scale = max(1, matrix.shape[0] / matrix.shape[1]) ** 0.5
-                matrix.mul_(1 - group["lr"] * group["weight_decay"])
-                matrix.sub_(direction, alpha=group["lr"] * scale)
+            # Matrices of one shape go together: each is too small to keep the cores busy.
+            for rows, columns in {matrix.shape for matrix in group["params"]}:
+                alike = [matrix for matrix in group["params"] if matrix.shape == (rows, columns)]
+                gradients = torch.stack([matrix.grad for matrix in alike])
+                average = self.state[alike[0]].setdefault("average", torch.zeros_like(gradients))
+                average.lerp_(gradients, 1 - group["momentum"])
+                directions = orthogonalize(gradients.lerp_(average, group["momentum"]))
+                for matrix, direction in zip(alike, directions, strict=True):
+                    matrix.mul_(1 - group["lr"] * group["weight_decay"])
+                    matrix.sub_(direction, alpha=group["lr"] * max(1, rows / columns) ** 0.5)
 
 
 def make_optimizers(model: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:

@@ -12,6 +12,8 @@ class Recipe:
     width: int
     hidden: int
     heads: int
+    # Source tokens on each side that are mixed into a position before the encoder.
+    neighbours: int
     encoder_layers: int
     decoder_layers: int
     dropout: float
@@ -25,12 +27,13 @@ class Recipe:
 
 RECIPES = {
     "letters": Recipe(
-        steps=2000,
+        steps=1600,
         batch_tokens=1024,
         window=2048,
         width=96,
         hidden=256,
         heads=4,
+        neighbours=2,
         encoder_layers=2,
         decoder_layers=2,
         dropout=0.0,
@@ -42,12 +45,13 @@ RECIPES = {
     ),
     # Chosen on Multi30k's `val` set.
     "subwords": Recipe(
-        steps=3600,
+        steps=3200,
         batch_tokens=2048,
         window=32768,
         width=128,
         hidden=384,
         heads=4,
+        neighbours=1,
         encoder_layers=3,
         decoder_layers=2,
         dropout=0.15,
