@@ -186,7 +186,7 @@ def gpu(session: nox.Session) -> None:
 @each("suite", ["integration", "autograph-passes", "onnx-io"])
 def slow(session: nox.Session, suite: str) -> None:
     """Run the tests that take minutes or gigabytes."""
-    install_everything(session, suite)
+    install_everything(session, "integration", suite)
     pytest(session, suite, "-m", "slow")
 
 
