@@ -6,7 +6,7 @@ import onnxruntime
 import pytest
 import torch
 import transformers
-from exporting import load_model
+from model_files import load_model
 
 NEW_TOKENS = 24
 SENTENCES = [

@@ -6,7 +6,7 @@ python export_t5.py t5.onnx [--model google-t5/t5-small] [--beams 4] [--max-new-
 import argparse
 from pathlib import Path
 
-from exporting import load_model, save_search
+from model_files import load_model, save_search
 from t5_decoder import StepwiseT5
 from t5_search import Beam, Greedy
 

@@ -11,7 +11,7 @@ from typing import Any
 import onnxruntime
 import torch
 import transformers
-from exporting import load_model, save_search
+from model_files import load_model, save_search
 
 
 class Greedy(torch.nn.Module):
