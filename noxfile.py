@@ -14,6 +14,9 @@ import nox
 nox.needs_version = ">=2025.2.9"
 nox.options.reuse_venv = "yes"
 nox.options.default_venv_backend = "virtualenv"
+# pip is told to compile nothing, so Python must keep what it compiles. Many container images
+# forbid that, and each new process would then compile torch again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 ROOT = Path(__file__).parent
 PYPROJECT = nox.project.load_toml(ROOT / "pyproject.toml")
