@@ -183,7 +183,8 @@ def test_another_release_of_an_imported_library_counts(local_project, python, tm
         "import rare_library as r\n@dsl.component\ndef flow() -> int: return r.VERSION",
     )
     for version in (1, 2):
-        for earlier in site.glob("rare_library-*"):
+        # As pip does, or Python could take the old release's compiled file for the new one's.
+        for earlier in [*site.glob("rare_library-*"), *site.glob("__pycache__")]:
             shutil.rmtree(earlier)
         shutil.unpack_archive(write_wheel(tmp_path, version), site, "zip")
         out, _ = local_project.command_in_new_process("run", "flow.py", python=python)
