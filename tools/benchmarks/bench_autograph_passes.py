@@ -1,5 +1,6 @@
 """autograph-passes: the cost outside a trace, and conversion beside diastatic-malt's."""
 
+import functools
 import importlib.util
 import itertools
 import statistics
@@ -120,7 +121,8 @@ def outside_a_trace(folder: Path) -> None:
     for name, source in LOOPS.items():
         function = load(source, folder)
         variants = [function, autograph_passes.convert(function), malt.to_graph(function)]
-        plain, ours, peer = best_seconds([lambda f=f: f(1000) for f in variants], 5)  # type: ignore[misc]
+        # Enough calls that the first, which finds the processor's caches cold, counts for little.
+        plain, ours, peer = best_seconds([functools.partial(f, 1000) for f in variants], 50)
         rows.append([name, f"{plain * 1e6:.0f} µs", f"{ours / plain:.2f}", f"{peer / plain:.0f}"])
     print_table(["1,000 iterations", "plain", "converted / plain", "diastatic-malt / plain"], rows)
     empty = load("def f(n):\n    return n\n", folder)
