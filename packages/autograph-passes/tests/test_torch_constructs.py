@@ -17,8 +17,10 @@ def test_six_constructs_from(start):
     assert_exports(CASES[start : start + 6], TENSORS)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("seed", range(20))
+# Seed 6 has torch promote two dtypes while it traces.
+@pytest.mark.parametrize(
+    "seed", [pytest.param(seed, marks=[pytest.mark.slow] * (seed != 6)) for seed in range(20)]
+)
 def test_random_programs(seed, load):
     program = load(PRELUDE + StageableProgram(seed).source("program", depth=1)).program
     inputs = [(torch.tensor(a), torch.tensor(b)) for a in range(5) for b in range(5)]

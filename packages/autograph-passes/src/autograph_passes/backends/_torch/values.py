@@ -33,7 +33,9 @@ def promote(first: Spec, second: Spec) -> torch.dtype:
             return array.dtype  # type: ignore[no-any-return]
         if number.dtype.is_floating_point:
             return torch.get_default_dtype()
-    return torch.promote_types(first.dtype, second.dtype)
+    # The tracer would record it as a node with no value, which export refuses.
+    with internals.untraced():
+        return torch.promote_types(first.dtype, second.dtype)
 
 
 def _category(dtype: torch.dtype) -> int:
