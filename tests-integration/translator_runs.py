@@ -28,9 +28,9 @@ def sentences(count, seed):
     return [" ".join(rng.sample(list(WORDS), rng.randint(1, 3))) for _ in range(count)]
 
 
-def write_corpus(folder, name="train", count=100, seed=0):
-    src, tgt = folder / f"{name}.en", folder / f"{name}.de"
-    lines = sentences(count, seed)
+def write_corpus(folder, count=100):
+    src, tgt = folder / "train.en", folder / "train.de"
+    lines = sentences(count, seed=0)
     src.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
     tgt.write_text("".join(f"{word_for_word(line)}\n" for line in lines), encoding="utf-8")
     return src, tgt

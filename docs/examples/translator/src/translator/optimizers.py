@@ -32,8 +32,10 @@ class Muon(torch.optim.Optimizer):
             for rows, columns in {matrix.shape for matrix in group["params"]}:
                 alike = [matrix for matrix in group["params"] if matrix.shape == (rows, columns)]
                 gradients = torch.stack([matrix.grad for matrix in alike])
-                average = self.state[alike[0]].setdefault("average", torch.zeros_like(gradients))
-                average.lerp_(gradients, 1 - group["momentum"])
+                state = self.state[alike[0]]
+                if not state:
+                    state["average"] = torch.zeros_like(gradients)
+                average = state["average"].lerp_(gradients, 1 - group["momentum"])
                 directions = orthogonalize(gradients.lerp_(average, group["momentum"]))
                 for matrix, direction in zip(alike, directions, strict=True):
                     matrix.mul_(1 - group["lr"] * group["weight_decay"])
