@@ -2,6 +2,25 @@ site_name: Throughline
 theme:
   name: material
   font: false
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths:
+            - packages/autograph-passes/src
+            - packages/component-sdk/src
+            - packages/nmt-inputters/src
+            - packages/onnx-io/src
+          options:
+            docstring_style: google
+            filters: ["!^_"]
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_root_heading: true
+            show_signature_annotations: true
+            show_source: false
 markdown_extensions:
   - pymdownx.highlight
   - pymdownx.superfences
