@@ -19,10 +19,10 @@ from onnx import TensorProto, helper, numpy_helper
 
 with atheris.instrument_imports(include=["onnx_io"]):
     import onnx_io
-    from onnx_io._check import find_problems
     from onnx_io._cli.info import describe
-    from onnx_io._model import document_of
-    from onnx_io._schema import CLASSES
+    from onnx_io._model.model import document_of
+    from onnx_io._schema.messages import CLASSES
+    from onnx_io._validation.check import find_problems
 
 # The walker enters only large records. A short token stands for the bulk of one, so that the
 # mutations fall on the framing.
@@ -90,7 +90,7 @@ def test_one_input(short: bytes) -> None:
         return
     read_all(model)
     document = document_of(model)
-    spans = document.cuts.splice(document.proto.SerializeToString(), "ModelProto")
+    spans = document.deferred.splice(document.proto.SerializeToString(), "ModelProto")
     assert parsed_by_protobuf(b"".join(span.read() for span in spans)) == expected
 
 

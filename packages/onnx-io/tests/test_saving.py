@@ -25,7 +25,8 @@ from builders import (
 from onnx import TensorProto, helper, numpy_helper
 
 import onnx_io
-from onnx_io import OnnxIOError, _saving
+from onnx_io import OnnxIOError
+from onnx_io._writing import saving
 
 LAYOUTS = [{}, {"external_data": True}, {"external_data": False}, {"shard_size": 45e3}]
 
@@ -218,7 +219,7 @@ def test_shards_keep_to_their_size_unless_one_tensor_is_larger(tmp_path):
 def test_weights_move_out_unasked_at_the_limit(tmp_path, monkeypatch):
     proto, expected = everywhere_model()
     for limit, stays_inline in ((proto.ByteSize() - 1, True), (10_000, False)):
-        monkeypatch.setattr(_saving, "MAX_MESSAGE_BYTES", limit)
+        monkeypatch.setattr(saving, "MAX_MESSAGE_BYTES", limit)
         onnx_io.save(proto, tmp_path / "m.onnx")
         tensors = onnx_io.load(tmp_path / "m.onnx").tensors()
         assert tensors["w"].location

@@ -2,8 +2,8 @@ import onnx
 import pytest
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
-from onnx_io._elements import BY_CODE
-from onnx_io._schema import CLASSES
+from onnx_io._schema.element_types import BY_CODE
+from onnx_io._schema.messages import CLASSES
 
 
 def fields_by_message(*descriptors):

@@ -8,7 +8,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 import onnx_io
 from onnx_io import OnnxIOError
-from onnx_io._elements import BY_CODE
+from onnx_io._schema.element_types import BY_CODE
 
 NUMBER_TYPES = sorted(set(helper.get_all_tensor_dtypes()) - {TensorProto.STRING})
 SHAPES = [(), (0, 3), (1,), (2,), (3,), (8,), (3, 7), (70_001,)]

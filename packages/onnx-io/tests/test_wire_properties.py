@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import onnx_io
 from onnx_io import OnnxIOError
-from onnx_io._check import find_problems
+from onnx_io._validation.check import find_problems
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=250)
 

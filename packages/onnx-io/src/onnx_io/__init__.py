@@ -1,13 +1,13 @@
 """Open any ONNX file at once, and write it safely."""
 
 from ._errors import OnnxIOError
-from ._graph import AttributeReference, Function, Graph, Node
-from ._model import Model, load
-from ._saving import save
-from ._tensor import SparseTensor, Tensor
-from ._test_data import TestData, load_test_data, save_test_data
-from ._types import ValueInfo, ValueType
-from ._value_files import load_tensor, save_tensor
+from ._model.graph import AttributeReference, Function, Graph, Node
+from ._model.model import Model, load
+from ._model.value_types import ValueInfo, ValueType
+from ._tensors.tensor import SparseTensor, Tensor
+from ._validation.test_data import TestData, load_test_data, save_test_data
+from ._validation.value_files import load_tensor, save_tensor
+from ._writing.saving import save
 
 __version__ = "0.1.0"
 

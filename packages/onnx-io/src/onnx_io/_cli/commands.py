@@ -10,13 +10,13 @@ from typing import Annotated
 import typer
 
 from .. import __version__
-from .._check import find_problems
-from .._diff import compare_models
 from .._errors import OnnxIOError
-from .._model import load
-from .._safetensors import save_safetensors
-from .._saving import save
-from .._verify import verify_model
+from .._model.model import load
+from .._validation.check import find_problems
+from .._validation.diff import compare_models
+from .._validation.verify import verify_model
+from .._writing.safetensors import save_safetensors
+from .._writing.saving import save
 from . import info as report
 from .output import abridged, print_columns, print_json, print_line, print_text, progress_bar
 

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any
 
 from .._errors import OnnxIOError
-from .._model import Model
+from .._model.model import Model
 from .output import abridged, count_text, print_columns, print_section, size_text
 
 _LARGEST_SHOWN = 5

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 
 from .._errors import printable
-from .._staging import Progress
+from .._writing.staging import Progress
 
 _MAX_COLUMN_WIDTH = 60
 _MAX_VALUE_CHARACTERS = 100

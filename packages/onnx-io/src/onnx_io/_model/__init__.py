@@ -1,0 +1,1 @@
+"""The model, its graphs, and the conversion from and to `onnx.ModelProto`."""

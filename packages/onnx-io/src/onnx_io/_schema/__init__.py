@@ -1,0 +1,1 @@
+"""ONNX's protobuf messages and element types."""

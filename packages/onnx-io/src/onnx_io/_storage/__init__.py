@@ -1,0 +1,1 @@
+"""Opening files: the model's own, and its external data."""

@@ -1,0 +1,1 @@
+"""Lazy tensors, and their conversion from and to NumPy arrays."""

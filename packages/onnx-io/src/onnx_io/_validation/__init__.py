@@ -1,0 +1,1 @@
+"""Checking a model: test data, integrity, statistics and differences."""

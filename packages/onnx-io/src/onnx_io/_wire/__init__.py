@@ -1,0 +1,1 @@
+"""Protobuf's wire format: finding tensor data in a file without reading it."""

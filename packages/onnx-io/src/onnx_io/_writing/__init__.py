@@ -1,0 +1,1 @@
+"""Saving: where the weights go, and how files are replaced atomically."""
