@@ -118,13 +118,29 @@ def test_read_lines_gives_every_line_of_a_path_or_a_stream(variant, tmp_path):
     assert list(read_lines(io.BytesIO(data))) == lines
 
 
-def test_read_lines_does_not_wait_for_more_than_a_line():
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("first", ["B", "", "P"])
+def test_read_lines_does_not_wait_for_more_than_a_line(first, encoding):
     read_end, write_end = os.pipe()
+    encoder = codecs.getincrementalencoder(encoding)()
     with open(read_end, "rb") as stream, open(write_end, "wb", buffering=0) as sender:
         lines = read_lines(stream)
-        for line in ("B", "second"):
-            sender.write(f"{line}\n".encode())
+        for line in (first, "second"):
+            sender.write(encoder.encode(f"{line}\n"))
             assert next(lines) == line
+
+
+def test_read_lines_takes_gzip_from_a_pipe():
+    read_end, write_end = os.pipe()
+    with open(write_end, "wb") as sender:
+        sender.write(gzip.compress(b"one\ntwo\n"))
+    with open(read_end, "rb") as stream:
+        assert list(read_lines(stream)) == ["one", "two"]
+
+
+def test_nul_is_text_with_one_warning_since_it_may_be_utf_16(tmp_path, caplog):
+    assert len(list(read_lines(write(tmp_path / "text", b"a\n" + "b\nc".encode("utf-16-le"))))) == 3
+    assert [message.split(": ")[0] for message in caplog.messages] == [f"{tmp_path}/text, line 2"]
 
 
 def test_read_lines_refuses_a_text_stream():
@@ -178,11 +194,8 @@ FAULTS = {
     "latin-1": ("tgt", on_line(77, b"gr\xfc\xdfe"), ["tgt"], 77, "0xfc is not valid UTF-8"),
     "cut character": ("src", lambda data: data[:-1] + b"\xc3", ["src"], 300, "UTF-8"),
     "cut utf-16": ("src", lambda d: d.decode().encode("utf-16")[:-1], ["src"], 300, "UTF-16"),
-    "bare utf-16": ("pos", lambda d: d.decode().encode("utf-16-le"), ["pos"], 1, "byte order mark"),
     "cr endings": ("src", lambda data: data.replace(b"\n", b"\r"), ["src"], 1, "CR alone"),
-    "appended utf-16": ("src", lambda d: d + "a\r\n".encode("utf-16-le"), ["src"], 301, "UTF-16"),
     "git lfs": ("src", lambda data: LFS_POINTER, ["src"], 1, "Git LFS"),
-    "rich text": ("tgt", lambda data: b"{\\rtf1\\ansi " + data, ["tgt"], 1, "RTF"),
     "tar": ("src", tarred, ["src"], 1, "tar archive"),
     "features": ("pos", on_line(200, b"F0 " * 13), ["pos", "src"], 200, "13 values .* 'pos'"),
     "no features": ("pos", on_line(3, b""), ["pos", "src"], 3, "0 values"),

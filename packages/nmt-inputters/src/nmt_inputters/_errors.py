@@ -16,9 +16,11 @@ class InputError(InputtersError, ValueError):
     line: int | None = None
 
     @classmethod
-    def at(cls, files: str | Iterable[str], line: int | None, cause: str) -> Self:
+    def at(
+        cls, files: str | Iterable[str], line: int | None, cause: str, unit: str = "line"
+    ) -> Self:
         names = (files,) if isinstance(files, str) else tuple(dict.fromkeys(files))
-        place = " and ".join(names) + ("" if line is None else f", line {line}")
+        place = " and ".join(names) + ("" if line is None else f", {unit} {line}")
         error = cls(f"{place}: {cause}")
         error.files, error.line = names, line
         return error

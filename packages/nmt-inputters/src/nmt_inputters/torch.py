@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from ._errors import OptionError, import_extra
 from ._loading.batch import Batch
+from ._loading.iteration import Iteration
 from ._loading.loader import Loader
-from ._loading.passes import Pass
 from ._loading.prefetching import prefetched
 from ._loading.state import Position
 from ._options import whole_number
@@ -30,16 +30,16 @@ class BatchDataset(torch.utils.data.IterableDataset[Batch[torch.Tensor]]):
         if not isinstance(loader, Loader):
             raise OptionError(f"BatchDataset takes a Loader, not {loader!r:.60}")
         self.loader = loader
-        _ = loader._feed.identity  # surveys the files once here, not once in each worker
-        loader._bookmark.share(_in_shared_memory)
+        _ = loader._windows.identity  # summaries the files once here, not once in each worker
+        loader._resume.share(_in_shared_memory)
 
     def __iter__(self) -> Iterator[Batch[torch.Tensor]]:
         loader, worker = self.loader, torch.utils.data.get_worker_info()
         if worker is None:
             batches = iter(loader)
         else:
-            start = loader._bookmark.begin(worker.id, worker.num_workers)
-            batches = Pass(loader._feed, loader._share, start).batches(
+            start = loader._resume.begin(worker.id, worker.num_workers)
+            batches = Iteration(loader._windows, loader._shard, start).batches(
                 worker.id, worker.num_workers
             )
         return (batch.map(torch.from_numpy) for batch in batches)
@@ -66,10 +66,10 @@ class DeviceIterator:
             raise OptionError(f"the device {device!r} needs CUDA, which this torch cannot use")
 
     def __iter__(self) -> Iterator[Batch[torch.Tensor]]:
-        bookmark = self._loader._bookmark
-        start = bookmark.next_start
+        resume = self._loader._resume
+        start = resume.next_start
         batches = iter(self._batches)
-        return self._hand_out(batches, bookmark.consume_from(start, follows_workers=True))
+        return self._hand_out(batches, resume.consume_from(start, follows_workers=True))
 
     def state_dict(self) -> dict[str, Any]:
         return self._loader.state_dict()
@@ -87,7 +87,7 @@ class DeviceIterator:
                 batch = receive()
                 record(batch._state.position)
                 yield batch
-        if end := self._loader._bookmark.end:  # it counts the lines skipped after the last batch
+        if end := self._loader._resume.end:  # it counts the lines skipped after the last batch
             record(end)
 
     def _send(self, batch: Batch[Any]) -> Callable[[], Batch[torch.Tensor]]:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from ._errors import OptionError, import_extra
-from ._vocabs.foreign import find_vocabs
+from ._vocabs.toolkit_objects import find_vocabs
 from ._vocabs.vocab import Vocab
 from ._vocabs.vocabs import Vocabs
 

@@ -152,7 +152,7 @@ def stats(
     corpus: AnyCorpus,
     vocabs: Annotated[Path | None, _help("By default, the corpus's own.", "FILE")] = None,
     max_tokens: Annotated[int | None, _help("Cells on each side of a batch (4096).")] = None,
-    batch_size: Annotated[int | None, _help("Rows in a batch.")] = None,
+    batch_size: Annotated[int | None, _help("EncodedRows in a batch.")] = None,
     src_min_length: Length = None,
     src_max_length: Length = None,
     tgt_min_length: Length = None,
@@ -178,5 +178,5 @@ def stats(
         tgt_max_length=tgt_max_length,
     )
     with line_progress("Batching") as progress:
-        result = measure_epoch(loader._feed, progress)
+        result = measure_epoch(loader._windows, progress)
     print_result(result, describe_stats(result), as_json)

@@ -18,10 +18,11 @@ class TextBlock(NamedTuple):
     columns: dict[str, bytes]
     origins: Mapping[str, str]  # the file that each column came from
     filtered: Array  # whether a transform dropped each line
+    unit: str = "line"  # what `lines` counts, for messages
 
     def error(self, columns: Iterable[str], row: int, cause: str) -> InputError:
         files = [self.origins[column] for column in columns]
-        return InputError.at(files, int(self.lines[row]) + 1, cause)
+        return InputError.at(files, int(self.lines[row]) + 1, cause, self.unit)
 
 
 def feature_column(side: str, name: str) -> str:

@@ -2,20 +2,23 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from .._arrays import Array
 from .._errors import OptionError
+from .._messages import option
 from .._options import single_tokens
-from .._reading.line_index import LineIndex, Survey
-from .._reading.lockstep import Block, read_blocks
-from .._reading.text_file import Text, TextFile
+from .._reading.blocks import Block, read_blocks
+from .._reading.line_index import CorpusSummary, LineIndex
+from .._reading.records.record_file import RecordFile, RecordFormat
+from .._reading.text_file import PathLike, Text, TextFile
 from .._tokens.splitting import Whitespace, with_ascii_spaces
 from .._transforms.example import Transform
 from .columns import ALIGN, SIDES, TextBlock, feature_column, side_of, vocab_name, wanted_columns
 from .inline_features import split_inline
+from .record_source import RecordSource, warn_of_records
 from .source import AnyCorpus, Source
 from .tsv import split_cells, warn_of_header
 
@@ -32,6 +35,9 @@ class Corpus(AnyCorpus):
     Give `src` and `tgt`, or `tsv` and what its `columns` hold. Without a target it is a language
     model's corpus. `src_inline` and `tgt_inline` name the features of word￨feature text.
     """
+
+    # Set by `from_file`: the file, and the name of each side in it.
+    _records: tuple[RecordFile, dict[str, str]] | None = None
 
     def __init__(
         self,
@@ -74,9 +80,68 @@ class Corpus(AnyCorpus):
         _check_columns(self._columns)
 
     def __repr__(self) -> str:
+        if self._records:
+            return f"<Corpus of {self._records[0].name}>"
         return f"<Corpus of {', '.join(part.file.name for part in self._parts)}>"
 
+    @classmethod
+    def from_file(
+        cls,
+        path: PathLike,
+        *,
+        src: str,
+        tgt: str | None = None,
+        format: RecordFormat | None = None,
+        encoding: str | None = None,
+        quoted: bool | None = None,
+        weight: float = 1,
+        transforms: Iterable[Transform] = (),
+    ) -> Self:
+        r"""A corpus in one CSV, TSV, JSON Lines, Parquet or TMX file, compressed or not.
+
+        It gives the batches that the same text gives in two plain files. A line break inside a
+        cell is a space, and a record that lacks a side counts as a pair with an empty side.
+
+        Args:
+            path: The file. Its suffix says the format. It is not read until the corpus is used.
+            src: The source's column, key or language, in any letter case. In TMX, `en` also
+                matches `en-US`.
+            tgt: The target's. Without one, this is a language model's corpus.
+            format: `"csv"`, `"tsv"`, `"jsonl"`, `"parquet"` or `"tmx"`, in place of the suffix.
+            encoding: The encoding of a file with no byte order mark, such as `"cp1252"`. By
+                default UTF-8, or what a TMX file declares.
+            quoted: Whether quotes around a CSV or TSV cell are syntax (True) or text (False). By
+                default they are syntax in CSV, and a TSV file is judged by how it uses them.
+            weight: Its share when it is mixed with other corpora.
+            transforms: Transforms that run wherever the corpus is used.
+
+        Returns:
+            The corpus. Using it raises `InputError` if the file is damaged, or if a name is
+                missing or ambiguous.
+
+        Raises:
+            OptionError: The suffix is unknown, or an argument cannot work.
+
+        Examples:
+            >>> from nmt_inputters import Corpus, read_examples
+            >>> with open("train.csv", "w") as file:
+            ...     print("id;EN;DE\n1;the cat;die Katze", file=file)
+            >>> corpus = Corpus.from_file("train.csv", src="en", tgt="de")
+            >>> [(example.src, example.tgt) for example in read_examples(corpus)]
+            [(['the', 'cat'], ['die', 'Katze'])]
+        """
+        names = {"src": src} if tgt is None else {"src": src, "tgt": tgt}
+        for side, name in names.items():
+            if not isinstance(name, str) or not name.strip():
+                raise OptionError(f"{option(side)} must name a column, a key or a language")
+        corpus = cls.__new__(cls)
+        AnyCorpus.__init__(corpus, weight, transforms)
+        corpus._records = RecordFile(path, format, encoding, quoted), names
+        return corpus
+
     def _open(self, whitespace: Whitespace, source_only: bool) -> Source:
+        if self._records:
+            return RecordSource(*self._records, whitespace, source_only)
         return _TextSource(self, whitespace, source_only)
 
 
@@ -109,20 +174,28 @@ class _TextSource:
         self.name = self._files[0].name
         self._inline, self._quoted = corpus._inline, corpus._quoted
         self._whitespace, self._source_only = whitespace, source_only
+        self._has_warned = False
 
     def blocks(self) -> Iterator[TextBlock]:
-        for block in read_blocks(self._files, keep_blank_end=self._source_only):
-            if self._parts[0].is_tsv and block.lines[0] == 0:
-                warn_of_header(block.texts[0], self.name)
-            yield self._split(block)
+        return map(self._split, self._read_all())
 
-    def survey(self, shortest_run: int) -> Survey:
-        self._index = LineIndex(self._files, self._source_only, shortest_run)
-        return self._index.survey
+    def summarize(self, shortest_run: int) -> CorpusSummary:
+        self._index = LineIndex(self._files, self._read_all, shortest_run)
+        return self._index.summary
 
     def reader(self) -> Callable[[Array], Iterator[TextBlock]]:
         read = self._index.reader()
         return lambda lines: map(self._split, read(lines))
+
+    def _read_all(self) -> Iterator[Block]:
+        for block in read_blocks(self._files, keep_blank_end=self._source_only):
+            if not self._has_warned:
+                self._has_warned = True
+                for part, text in zip(self._parts, block.texts, strict=True):
+                    warn_of_records(text, part.file.name)
+                    if part.is_tsv:
+                        warn_of_header(text, part.file.name)
+            yield block
 
     def _split(self, block: Block) -> TextBlock:
         columns: dict[str, bytes] = {}

@@ -22,13 +22,13 @@ def count_tokens(
     progress: Callable[[int], object] | None,
 ) -> dict[str, Counts]:
     """Count each column under its name in `names`, in the lines that a loader could use."""
-    tallies: defaultdict[str, _Tally] = defaultdict(_Tally)
+    counters: defaultdict[str, _TokenCounter] = defaultdict(_TokenCounter)
     counted = False
     for corpus, source in opened:
         for pairs in read_once(corpus, source, transforms):
             counted |= bool(pairs.usable.any())
             for column, name in names.items():
-                tallies[name].add(pairs.tokens[column], pairs.usable)
+                counters[name].add(pairs.tokens[column], pairs.usable)
             if progress:
                 progress(len(pairs.usable))
     if not counted:
@@ -36,10 +36,10 @@ def count_tokens(
             "there is nothing to count: no line has text on every side and passes the transforms"
         )
         raise InputError.at([source.name for _, source in opened], None, cause)
-    return {name: tally.counts() for name, tally in tallies.items()}
+    return {name: stats.counts() for name, stats in counters.items()}
 
 
-class _Tally:
+class _TokenCounter:
     def __init__(self) -> None:
         self._table = TokenTable()
         self._counts: Array = np.zeros(0, np.int64)

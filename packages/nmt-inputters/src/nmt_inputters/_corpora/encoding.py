@@ -12,22 +12,22 @@ from .._tokens.table import MISSING
 from .._vocabs.vocab import Vocab, encode_spans
 from .._vocabs.vocabs import LONE_NAME, Vocabs
 from .columns import ALIGN, SIDES, vocab_name
-from .pairs import Pairs
+from .tokenizing import TokenBlock
 
 
-class Rows(NamedTuple):
+class EncodedRows(NamedTuple):
     """Lines of a corpus as flat arrays: each column's ids, links, and unknown words' bytes."""
 
     arrays: dict[str, Ragged]
     filtered: Array
 
     @staticmethod
-    def joined(parts: Sequence["Rows"]) -> "Rows":
+    def joined(parts: Sequence["EncodedRows"]) -> "EncodedRows":
         if len(parts) == 1:
             return parts[0]
         names = parts[0].arrays
         arrays = {name: Ragged.joined([part.arrays[name] for part in parts]) for name in names}
-        return Rows(arrays, np.concatenate([part.filtered for part in parts]))
+        return EncodedRows(arrays, np.concatenate([part.filtered for part in parts]))
 
 
 def unknown_words(column: str) -> str:
@@ -49,8 +49,8 @@ def restore_words(vocab: Vocab, ids: Array, unknown: Array) -> list[str]:
     return [next(spelled) if i == vocab.unk_id else vocab.tokens[i] for i in ids.tolist()]
 
 
-def encode(pairs: Pairs, vocabs: Vocabs, spelled: Container[str]) -> Rows:
-    """Unknown words are kept for the `spelled` columns."""
+def encode(pairs: TokenBlock, vocabs: Vocabs, keep_unknown: Container[str]) -> EncodedRows:
+    """Unknown words are kept for the `keep_unknown` columns."""
     arrays = {} if pairs.links is None else {ALIGN: pairs.links}
     for column, tokens in pairs.tokens.items():
         vocab = vocab_of(vocabs, column)
@@ -60,9 +60,9 @@ def encode(pairs: Pairs, vocabs: Vocabs, spelled: Container[str]) -> Rows:
             cause = f"{word[:60]!r} is not in the vocabulary, which has no unknown token"
             raise pairs.block.error([column], row_of(tokens.lengths, unknown[0]), cause)
         arrays[column] = Ragged(ids, tokens.lengths)
-        if column in spelled:
+        if column in keep_unknown:
             arrays[unknown_words(column)] = _spell(tokens, np.flatnonzero(ids == vocab.unk_id))
-    return Rows(arrays, pairs.block.filtered)
+    return EncodedRows(arrays, pairs.block.filtered)
 
 
 def _spell(tokens: Tokens, chosen: Array) -> Ragged:

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._arrays import Array
 from .._errors import InputError
-from .._reading.line_index import Survey, run_length
+from .._reading.line_index import CorpusSummary, run_length
 from .._reading.text_file import PathLike
 from .._tokens.splitting import Whitespace, with_ascii_spaces
 from .._transforms.example import Transform
@@ -16,7 +16,7 @@ from .._vocabs.vocab import Vocab, digest_of
 from .._vocabs.vocabs import Vocabs, as_vocabs
 from .._writing import replacing
 from .columns import ALIGN, TextBlock, token_columns, wanted_columns
-from .encoding import Rows, encode, restore_words, unknown_words, vocab_of
+from .encoding import EncodedRows, encode, restore_words, unknown_words, vocab_of
 from .source import AnyCorpus, open_corpus
 from .store import Store, is_replaceable, write_store
 from .transforming import read_once
@@ -63,10 +63,10 @@ def prepare(
         types[column] = "<u2" if len(vocab_of(vocabs, column)) <= 1 << 16 else "<i4"
         types[unknown_words(column)] = "u1"
 
-    def blocks() -> Iterator[tuple[Rows, int]]:
+    def blocks() -> Iterator[tuple[EncodedRows, int]]:
         for pairs in read_once(corpus, source, transforms):
             text_bytes = sum(map(len, pairs.block.columns.values()))
-            yield encode(pairs, vocabs, spelled=source.columns), text_bytes
+            yield encode(pairs, vocabs, keep_unknown=source.columns), text_bytes
             if progress:
                 progress(len(pairs.usable))
 
@@ -92,22 +92,22 @@ class PreparedSource:
                 cause = f"was prepared with another vocabulary for {column}; prepare it again"
                 raise InputError.at(self.name, None, cause)
 
-    def survey(self, shortest_run: int) -> Survey:
+    def summarize(self, shortest_run: int) -> CorpusSummary:
         store = self._store
         run = run_length(shortest_run, store.line_count)
-        return Survey(store.line_count, store.text_bytes, store.digest, run)
+        return CorpusSummary(store.line_count, store.text_bytes, store.digest, run)
 
-    def read_rows(self, lines: Array, spelled: Iterable[str]) -> Rows:
-        rows = self._store.read(lines, [*self.columns, *map(unknown_words, spelled)])
+    def read_rows(self, lines: Array, keep_unknown: Iterable[str]) -> EncodedRows:
+        rows = self._store.read(lines, [*self.columns, *map(unknown_words, keep_unknown)])
         return rows._replace(filtered=np.zeros(len(lines), bool)) if self._source_only else rows
 
     def blocks(self) -> Iterator[TextBlock]:
-        count, step = self._store.line_count, self.survey(1).block_lines
+        count, step = self._store.line_count, self.summarize(1).block_lines
         for start in range(0, count, step):
             yield self._read_text(np.arange(start, min(start + step, count)))
 
     def reader(self) -> Callable[[Array], Iterator[TextBlock]]:
-        return lambda lines: map(self._read_text, self.survey(1).in_blocks(lines))
+        return lambda lines: map(self._read_text, self.summarize(1).in_blocks(lines))
 
     def _read_text(self, lines: Array) -> TextBlock:
         rows = self.read_rows(lines, token_columns(self.columns))

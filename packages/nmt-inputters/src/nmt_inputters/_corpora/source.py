@@ -7,7 +7,7 @@ from typing import Protocol
 from .._arrays import Array, keep_heap
 from .._errors import OptionError
 from .._options import one_of, positive_number
-from .._reading.line_index import Survey
+from .._reading.line_index import CorpusSummary
 from .._tokens.splitting import WHITESPACE_RULES, Whitespace
 from .._transforms.example import Transform, checked_transforms
 from .columns import TextBlock
@@ -22,7 +22,7 @@ class Source(Protocol):
     def blocks(self) -> Iterator[TextBlock]:
         """All lines, in one pass."""
 
-    def survey(self, shortest_run: int) -> Survey:
+    def summarize(self, shortest_run: int) -> CorpusSummary:
         """Measure and check the files. Needed once before `reader`."""
 
     def reader(self) -> Callable[[Array], Iterator[TextBlock]]:

@@ -26,7 +26,7 @@ from .._reading.text_file import TextFile
 from .._vocabs.vocab import digest_of
 from .._vocabs.vocabs import Vocabs, parse_json
 from .columns import token_columns
-from .encoding import Rows, vocab_of
+from .encoding import EncodedRows, vocab_of
 
 FORMAT, VERSION = "nmt-inputters prepared corpus", 1
 MANIFEST, _VOCABS, _FILTERED = "corpus.json", "vocabs.json", "filtered"
@@ -41,7 +41,7 @@ def write_store(
     vocabs: Vocabs,
     columns: Sequence[str],
     types: Mapping[str, str],
-    blocks: Iterable[tuple[Rows, int]],
+    blocks: Iterable[tuple[EncodedRows, int]],
 ) -> None:
     """Write blocks of rows, each with the size of its text. `types` gives each array's."""
     folder.mkdir()
@@ -119,7 +119,7 @@ class Store:
         self._files = manifest["files"]
         self._verified: dict[str, tuple[int, int] | None] = {}
         for name, expected in self._files.items():
-            if (self._file(name).stamp() or [None])[0] != expected["bytes"]:
+            if (self._file(name).size_and_mtime() or [None])[0] != expected["bytes"]:
                 raise self._damaged(name)
 
     @cached_property
@@ -127,7 +127,7 @@ class Store:
         self._verify(_VOCABS)
         return Vocabs.from_json(self._read_whole(_VOCABS))
 
-    def read(self, lines: Array, names: Iterable[str]) -> Rows:
+    def read(self, lines: Array, names: Iterable[str]) -> EncodedRows:
         starts, stops = runs_of(lines)
         # The offsets of a run end with one more than its lines.
         lasts = np.cumsum(stops - starts + 1) - 1
@@ -139,8 +139,8 @@ class Store:
             values = self._read_spans(f"{number}.values", dtype, offsets[firsts], offsets[lasts])
             arrays[name] = Ragged(values, np.delete(np.diff(offsets), lasts[:-1]))
         if not self._has_filtered:
-            return Rows(arrays, np.zeros(len(lines), bool))
-        return Rows(arrays, self._read_spans(_FILTERED, np.dtype(bool), starts, stops))
+            return EncodedRows(arrays, np.zeros(len(lines), bool))
+        return EncodedRows(arrays, self._read_spans(_FILTERED, np.dtype(bool), starts, stops))
 
     def _read_spans(self, name: str, dtype: np.dtype[Any], starts: Array, stops: Array) -> Array:
         self._verify(name)
@@ -155,7 +155,7 @@ class Store:
     def _verify(self, name: str) -> None:
         """Check a file on first use, and again whenever it has been written to."""
         file = self._file(name)
-        stamp = file.stamp()
+        stamp = file.size_and_mtime()
         if stamp is None or self._verified.get(name) != stamp:
             crc = 0
             with file.open() as stream:

@@ -1,14 +1,14 @@
 """Running transforms over a block, by way of one Example for each line."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from random import Random
 
 from .._errors import OptionError
 from .._tokens.splitting import Whitespace, split_words
 from .._transforms.example import Example, Transform, checked_transforms, fingerprint
 from .columns import ALIGN, TextBlock, features_of, side_of, token_columns, vocab_name
-from .pairs import Pairs, check_block
 from .source import AnyCorpus, Source, open_corpus
+from .tokenizing import TokenBlock, check_block
 
 
 def read_examples(
@@ -17,6 +17,7 @@ def read_examples(
     transforms: Iterable[Transform] = (),
     whitespace: Whitespace = "ascii",
     keep_empty: bool = False,
+    on_skip: Callable[[int, str], object] | None = None,
 ) -> Iterator[Example]:
     """A corpus's checked and transformed examples, in file order.
 
@@ -25,19 +26,23 @@ def read_examples(
     for pairs in read_once(corpus, open_corpus(corpus, whitespace), transforms):
         wanted = ~pairs.block.filtered if keep_empty else pairs.usable
         examples = _examples(pairs, training=True)
-        yield from (example for example, keep in zip(examples, wanted, strict=True) if keep)
+        for example, keep, filtered in zip(examples, wanted, pairs.block.filtered, strict=True):
+            if keep:
+                yield example
+            elif on_skip:
+                on_skip(example.index, "filtered" if filtered else "empty")
 
 
 def read_once(
     corpus: AnyCorpus, source: Source, transforms: Iterable[Transform]
-) -> Iterator[Pairs]:
+) -> Iterator[TokenBlock]:
     chain, rng = corpus.transforms + checked_transforms(transforms), Random(0)
     return (check_and_transform(block, chain, rng, training=True) for block in source.blocks())
 
 
 def check_and_transform(
     block: TextBlock, transforms: Sequence[Transform], rng: Random, training: bool
-) -> Pairs:
+) -> TokenBlock:
     pairs = check_block(block)
     if not transforms:
         return pairs
@@ -50,12 +55,12 @@ def check_and_transform(
             for column, written in lines.items():
                 written.append(_line_of(example, column))
         except Exception as error:
-            place = f"{block.origins['src']}, line {block.lines[row] + 1}"
+            place = f"{block.origins['src']}, {block.unit} {block.lines[row] + 1}"
             error.add_note(f"While transforming {place}")
             raise
     columns = {column: ("\n".join(written) + "\n").encode() for column, written in lines.items()}
     origins = {column: f"{name} (after transforms)" for column, name in block.origins.items()}
-    return check_block(TextBlock(block.lines, columns, origins, filtered))
+    return check_block(TextBlock(block.lines, columns, origins, filtered, block.unit))
 
 
 def _apply(
@@ -76,7 +81,7 @@ def _apply(
     return example, False
 
 
-def _examples(pairs: Pairs, training: bool) -> Iterator[Example]:
+def _examples(pairs: TokenBlock, training: bool) -> Iterator[Example]:
     columns = pairs.block.columns
     lines = {column: columns[column].split(b"\n") for column in token_columns(columns)}
     src_features, tgt_features = features_of("src", columns), features_of("tgt", columns)

@@ -10,7 +10,7 @@ from .._errors import InputError
 from .._reading.text_file import line_ends
 
 _QUOTED = re.compile(rb'"((?:[^"]|"")*+)"')
-_TELLING_LINES = 4
+_MIN_LINES_TO_JUDGE = 4
 _COLUMN_NAME = re.compile(rb'"?(src|source|tgt|trg|target|en|english)([ _-]\w+)?"?', re.IGNORECASE)
 _MAX_COLUMN_NAME_WORDS = 2
 _AMBIGUOUS_QUOTES = (
@@ -42,8 +42,8 @@ def split_cells(
         text = b"\n".join(rows)
     cells = text.replace(b"\t", b"\n").split(b"\n")[:-1]
     # One pair may be dialogue. A file that begins with several quoted lines was saved that way.
-    opening = cells[: _TELLING_LINES * width] if lines[0] == 0 else []
-    if quoted is None and sum(map(_is_quoted, opening)) == _TELLING_LINES * width:
+    opening = cells[: _MIN_LINES_TO_JUDGE * width] if lines[0] == 0 else []
+    if quoted is None and sum(map(_is_quoted, opening)) == _MIN_LINES_TO_JUDGE * width:
         raise InputError.at(name, 1, _AMBIGUOUS_QUOTES)
     if quoted is not False and (b'"' if quoted else b'""') in text:
         for place, cell in enumerate(cells):

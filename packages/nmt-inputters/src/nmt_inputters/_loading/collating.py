@@ -11,17 +11,17 @@ from .window import Window
 
 
 def collate(window: Window, rows: slice, copy_attention: bool, state: State) -> Batch[Array]:
-    tracks = window.tracks
-    padded = {name: track.pad(rows) for name, track in tracks.items()}
+    fields = window.fields
+    padded = {name: field.pad(rows) for name, field in fields.items()}
     return Batch(
         src=padded["src"],
-        src_lengths=tracks["src"].lengths[rows].copy(),
+        src_lengths=fields["src"].lengths[rows].copy(),
         tgt=padded.get("tgt"),
-        tgt_lengths=tracks["tgt"].lengths[rows].copy() if "tgt" in tracks else None,
+        tgt_lengths=fields["tgt"].lengths[rows].copy() if "tgt" in fields else None,
         indices=window.lines[rows].copy(),
         corpus_ids=window.corpus_ids[rows].copy(),
-        src_features={name: padded[track] for name, track in features_of("src", tracks).items()},
-        tgt_features={name: padded[track] for name, track in features_of("tgt", tracks).items()},
+        src_features={name: padded[field] for name, field in features_of("src", fields).items()},
+        tgt_features={name: padded[field] for name, field in features_of("tgt", fields).items()},
         align=_links(window, rows) if ALIGN in window.arrays else None,
         **(copy_fields(window, rows) if copy_attention else {}),
         epoch=window.epoch,
@@ -35,8 +35,8 @@ def _links(window: Window, rows: slice) -> Array:
     sources, targets = links.values[spread(links.starts[places], counts)].reshape(-1, 2).T
     owners = np.repeat(np.arange(len(places)), counts // 2)
     src_words, tgt_words = (
-        window.tracks["src"].lengths[rows],
-        window.tracks["tgt"].lengths[rows] - 2,
+        window.fields["src"].lengths[rows],
+        window.fields["tgt"].lengths[rows] - 2,
     )
     uncut = (sources < src_words[owners]) & (targets < tgt_words[owners])
     table: Array = np.stack([owners, targets + 1, sources], axis=1, dtype=np.int64)[uncut]

@@ -13,30 +13,30 @@ from .window import Window
 
 def copy_fields(window: Window, rows: slice) -> dict[str, Any]:
     """The batch's `src_ex_vocab`, `src_map` and, with a target, `alignment`."""
-    source = window.tracks["src"].track
+    source = window.fields["src"].field
     unk, pad = source.vocab.unk_token or "<unk>", source.vocab.pad_token or "<blank>"
     start = [source.vocab.bos_token or unk] if source.starts else []
     sources = [start + words for words in _words(window, "src", rows, unk)]
     vocabs = [_row_vocab(words, unk, pad) for words in sources]
 
-    src_ids = _copy_ids(vocabs, sources, 0, window.tracks["src"].lengths[rows].max())
+    src_ids = _copy_ids(vocabs, sources, 0, window.fields["src"].lengths[rows].max())
     src_map = np.zeros((*src_ids.shape, max(map(len, vocabs))), np.float32)
-    is_word = np.arange(src_ids.shape[1]) < window.tracks["src"].lengths[rows, None]
+    is_word = np.arange(src_ids.shape[1]) < window.fields["src"].lengths[rows, None]
     np.put_along_axis(src_map, src_ids[..., None], is_word[..., None], axis=2)
     fields: dict[str, Any] = {"src_ex_vocab": vocabs, "src_map": src_map}
-    if target := window.tracks.get("tgt"):
-        targets, first = _words(window, "tgt", rows, unk), int(target.track.starts)
+    if target := window.fields.get("tgt"):
+        targets, first = _words(window, "tgt", rows, unk), int(target.field.starts)
         fields["alignment"] = _copy_ids(vocabs, targets, first, target.lengths[rows].max())
     return fields
 
 
 def _words(window: Window, side: str, rows: slice, unk: str) -> list[list[str]]:
     """Each row's words as the text spelled them, but for the reserved ones."""
-    track = window.tracks[side].track
-    ids, unknown = window.arrays[track.column], window.arrays[unknown_words(track.column)]
-    reserved = reserved_tokens(track.vocab)
+    field = window.fields[side].field
+    ids, unknown = window.arrays[field.column], window.arrays[unknown_words(field.column)]
+    reserved = reserved_tokens(field.vocab)
     restored = (
-        restore_words(track.vocab, ids.row(place)[: track.truncate], unknown.row(place))
+        restore_words(field.vocab, ids.row(place)[: field.truncate], unknown.row(place))
         for place in window.order[rows].tolist()
     )
     return [[unk if word in reserved else word for word in words] for words in restored]

@@ -15,11 +15,11 @@ from .._vocabs.vocab import Vocab
 from .._vocabs.vocabs import as_vocabs
 from .batch import Batch
 from .batching import SKIP_REASONS
-from .bookmark import Bookmark
-from .feed import Feed
-from .passes import Pass, Share, confirm_window
+from .iteration import Iteration, Shard, confirm_window
+from .resume_position import ResumePosition
 from .settings import Settings
 from .state import Position, State, position_in
+from .window_source import WindowSource
 
 
 class Loader:
@@ -72,43 +72,43 @@ class Loader:
         )
         world_size = whole_number("world_size", world_size, 1)
         rank = whole_number("rank", rank, 0, world_size - 1)
-        self._share = Share(optional_whole_number("epochs", epochs, 1), rank, world_size)
+        self._shard = Shard(optional_whole_number("epochs", epochs, 1), rank, world_size)
         vocabs = as_vocabs(vocabs)
         opened = open_corpora(_as_corpora(corpus, source_only), vocabs.whitespace, source_only)
-        self._feed = Feed(opened, vocabs, checked_transforms(transforms), settings)
-        self._bookmark = Bookmark()
+        self._windows = WindowSource(opened, vocabs, checked_transforms(transforms), settings)
+        self._resume = ResumePosition()
 
     def __iter__(self) -> Iterator[Batch[Array]]:
-        start = self._bookmark.begin()
-        current = Pass(self._feed, self._share, start)
-        return self._recorded(current, self._bookmark.consume_from(start))
+        start = self._resume.begin()
+        current = Iteration(self._windows, self._shard, start)
+        return self._recorded(current, self._resume.consume_from(start))
 
     @property
     def skipped(self) -> dict[str, int]:
         """How many lines all ranks together have skipped so far, for each reason."""
-        return dict(zip(SKIP_REASONS, self._bookmark.consumed.skipped, strict=True))
+        return dict(zip(SKIP_REASONS, self._resume.consumed.skipped, strict=True))
 
     def state_dict(self) -> dict[str, Any]:
         """The place after the last batch consumed, as plain JSON values. All ranks' are equal."""
-        return State(self._feed.identity, self._bookmark.consumed).as_dict()
+        return State(self._windows.identity, self._resume.consumed).as_dict()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Make the next loop go on from a state of any rank, of any number of ranks."""
-        position = position_in(state, self._feed.identity, self._feed.names)
-        if position.window >= max(1, self._feed.schedule.windows_per_epoch):
+        position = position_in(state, self._windows.identity, self._windows.names)
+        if position.window >= max(1, self._windows.schedule.windows_per_epoch):
             raise StateError(f"the state is damaged: there is no window {position.window}")
         if position.row:
-            confirm_window(self._feed.window_reader()(position.epoch, position.window), position)
-        self._bookmark.load(position)
+            confirm_window(self._windows.window_reader()(position.epoch, position.window), position)
+        self._resume.load(position)
 
     def _recorded(
-        self, current: Pass, record: Callable[[Position], None]
+        self, current: Iteration, record: Callable[[Position], None]
     ) -> Iterator[Batch[Array]]:
         for batch in current.batches():
             record(batch._state.position)
             yield batch
         record(current.end)
-        self._bookmark.end = current.end
+        self._resume.end = current.end
 
 
 def _as_corpora(corpus: Any, source_only: bool) -> Any:

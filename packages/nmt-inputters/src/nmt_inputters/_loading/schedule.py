@@ -15,7 +15,7 @@ import numpy as np
 
 from .._arrays import Array
 from .._errors import OptionError
-from .._reading.line_index import Survey
+from .._reading.line_index import CorpusSummary
 from .randomness import Purpose, permutation
 from .settings import DEFAULT_WINDOW, Settings
 
@@ -27,7 +27,7 @@ _MAX_TURN_LINES = 256
 _MAX_WEIGHT_RATIO = 1e12
 
 
-class Draw(NamedTuple):
+class CorpusLines(NamedTuple):
     """A corpus's share of a window."""
 
     lines: Array
@@ -40,12 +40,12 @@ def shortest_run(settings: Settings) -> int:
 
 class Schedule:
     def __init__(
-        self, surveys: Sequence[Survey], weights: Sequence[float], settings: Settings
+        self, summaries: Sequence[CorpusSummary], weights: Sequence[float], settings: Settings
     ) -> None:
-        self._surveys, self._settings = surveys, settings
-        self._weights = _lines_per_round(surveys, weights, settings.temperature)
+        self._summaries, self._settings = summaries, settings
+        self._weights = _lines_per_round(summaries, weights, settings.temperature)
         self._epoch_rounds = max(
-            s.line_count / w for s, w in zip(surveys, self._weights, strict=True)
+            s.line_count / w for s, w in zip(summaries, self._weights, strict=True)
         )
         round_lines = sum(self._weights)
         epoch_lines = self._epoch_rounds * round_lines
@@ -57,7 +57,7 @@ class Schedule:
         self.windows_per_epoch = math.ceil(epoch_lines / window_lines)
         self._run_orders: dict[int, tuple[int, Array]] = {}
 
-    def draws(self, epoch: int, window: int) -> Iterator[tuple[int, Draw]]:
+    def draws(self, epoch: int, window: int) -> Iterator[tuple[int, CorpusLines]]:
         """The number and share of each corpus that has one."""
         epoch_start = epoch * self._epoch_rounds
         start = epoch_start + window * self._window_rounds
@@ -66,12 +66,12 @@ class Schedule:
             first, last = math.ceil(start * weight), math.ceil(stop * weight)
             if first < last:
                 lines = np.concatenate(list(self._lines(corpus, first, last)))
-                yield corpus, Draw(lines, np.arange(first, last) // float(weight))
+                yield corpus, CorpusLines(lines, np.arange(first, last) // float(weight))
 
     def _default_window(self) -> int:
         round_bytes = sum(
-            weight * survey.text_bytes / max(1, survey.line_count)
-            for survey, weight in zip(self._surveys, self._weights, strict=True)
+            weight * summary.text_bytes / max(1, summary.line_count)
+            for summary, weight in zip(self._summaries, self._weights, strict=True)
         )
         window = DEFAULT_WINDOW
         while window > 1 and window * round_bytes > _MAX_WINDOW_BYTES * sum(self._weights):
@@ -80,7 +80,7 @@ class Schedule:
 
     def _lines(self, corpus: int, first: int, last: int) -> Iterator[Array]:
         """The lines at these places of the corpus's sequence, in file order within each pass."""
-        count, _, _, run = self._surveys[corpus]
+        count, _, _, run = self._summaries[corpus]
         for cycle in range(first // count, -(-last // count)):
             places = np.arange(max(0, first - cycle * count), min(count, last - cycle * count))
             if run is None or not self._settings.shuffle or len(places) == count:
@@ -102,13 +102,13 @@ class Schedule:
 
 
 def _lines_per_round(
-    surveys: Sequence[Survey], weights: Sequence[float], temperature: float | None
+    summaries: Sequence[CorpusSummary], weights: Sequence[float], temperature: float | None
 ) -> list[Fraction]:
     if len(weights) == 1:
         return [Fraction(1)]
     if temperature is not None:
-        largest = max(survey.line_count for survey in surveys)
-        sizes = [(survey.line_count / largest) ** (1 / temperature) for survey in surveys]
+        largest = max(summary.line_count for summary in summaries)
+        sizes = [(summary.line_count / largest) ** (1 / temperature) for summary in summaries]
         weights = [weight * size for weight, size in zip(weights, sizes, strict=True)]
     if min(weights) * _MAX_WEIGHT_RATIO < max(weights):
         raise OptionError(f"the corpora's shares {list(weights)} are too far apart to be mixed")

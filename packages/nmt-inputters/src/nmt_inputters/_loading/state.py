@@ -20,7 +20,7 @@ class Position(NamedTuple):
     skipped: tuple[int, ...] = (0,) * len(SKIP_REASONS)
 
 
-class Identity(NamedTuple):
+class Fingerprint(NamedTuple):
     """What must not change between saving a state and loading it. It names no path."""
 
     settings: dict[str, Any]
@@ -29,7 +29,7 @@ class Identity(NamedTuple):
 
 
 class State(NamedTuple):
-    identity: Identity
+    identity: Fingerprint
     position: Position
 
     def as_dict(self) -> dict[str, Any]:
@@ -44,12 +44,14 @@ class State(NamedTuple):
         return copy
 
 
-def position_in(state: Mapping[str, Any], identity: Identity, names: list[str]) -> Position:
+def position_in(state: Mapping[str, Any], identity: Fingerprint, names: list[str]) -> Position:
     """The position of a saved state, if it is one for the corpora of these names."""
     if problem := format_problem(state, FORMAT, VERSION):
         raise StateError(f"the state cannot be loaded: {problem}")
     try:
-        changes = _changes(Identity(*(state[name] for name in Identity._fields)), identity, names)
+        changes = _changes(
+            Fingerprint(*(state[name] for name in Fingerprint._fields)), identity, names
+        )
         saved = state["position"]
         numbers = [saved[name] for name in Position._fields[:-1]]
         skipped = [saved["skipped"][reason] for reason in SKIP_REASONS]
@@ -62,7 +64,7 @@ def position_in(state: Mapping[str, Any], identity: Identity, names: list[str]) 
     return Position._make([*numbers, tuple(skipped)])
 
 
-def _changes(old: Identity, new: Identity, names: list[str]) -> list[str]:
+def _changes(old: Fingerprint, new: Fingerprint, names: list[str]) -> list[str]:
     changes = [
         f"{name} was {old.settings[name]!r} and is now {value!r}"
         for name, value in new.settings.items()

@@ -8,34 +8,34 @@ import numpy as np
 
 from .._corpora.columns import SIDES
 from .batching import SKIP_REASONS
-from .feed import Feed
 from .window import Window
+from .window_source import WindowSource
 
 _LINES_SHOWN = 5
 
 
-def measure_epoch(feed: Feed, progress: Callable[[int], object]) -> dict[str, Any]:
+def measure_epoch(windows: WindowSource, progress: Callable[[int], object]) -> dict[str, Any]:
     """Lengths and unknown words count every line; batches and padding only the lines kept."""
-    sides: dict[str, _SideTally] = {}
+    sides: dict[str, _SideStats] = {}
     skipped = {reason: {"count": 0, "first_lines": []} for reason in SKIP_REASONS}
     totals: Counter[str] = Counter(lines=0, examples=0, batches=0)
-    read = feed.window_reader()
-    for number in range(feed.schedule.windows_per_epoch):
+    read = windows.window_reader()
+    for number in range(windows.schedule.windows_per_epoch):
         window = read(0, number)
         line_count = len(window.arrays["src"].lengths)
         totals.update(lines=line_count, examples=len(window.lines), batches=len(window.cuts) - 1)
         for side in SIDES:
             if side in window.arrays:
-                sides.setdefault(side, _SideTally(side)).add(window)
+                sides.setdefault(side, _SideStats(side)).add(window)
         for reason, lines in window.skipped_lines.items():
             _add_skipped(skipped[reason], (lines + 1).tolist())
         progress(line_count)
-    cells = sum(tally.cells for tally in sides.values())
-    padding = sum(tally.padding for tally in sides.values())
+    cells = sum(stats.cells for stats in sides.values())
+    padding = sum(stats.padding for stats in sides.values())
     return {
         **totals,
         "padding": padding / max(1, cells),
-        **{side: tally.summary() for side, tally in sides.items()},
+        **{side: stats.summary() for side, stats in sides.items()},
         "skipped": skipped,
     }
 
@@ -45,16 +45,16 @@ def _add_skipped(entry: dict[str, Any], lines: list[int]) -> None:
     entry["first_lines"] = sorted(entry["first_lines"] + lines)[:_LINES_SHOWN]
 
 
-class _SideTally:
+class _SideStats:
     def __init__(self, side: str) -> None:
         self._side = side
         self._lengths: Counter[int] = Counter()
         self._unknown = self.cells = self.padding = 0
 
     def add(self, window: Window) -> None:
-        ids, rows = window.arrays[self._side], window.tracks[self._side]
+        ids, rows = window.arrays[self._side], window.fields[self._side]
         self._lengths.update(ids.lengths.tolist())
-        self._unknown += int(np.count_nonzero(ids.values == rows.track.vocab.unk_id))
+        self._unknown += int(np.count_nonzero(ids.values == rows.field.vocab.unk_id))
         cells = int(np.maximum.reduceat(rows.lengths, window.cuts[:-1]) @ np.diff(window.cuts))
         self.cells += cells
         self.padding += cells - int(rows.lengths.sum())

@@ -7,11 +7,11 @@ import numpy as np
 
 from .._arrays import Array
 from .._corpora.columns import SIDES, side_of
-from .._corpora.encoding import Rows
+from .._corpora.encoding import EncodedRows
 from .batching import batch_sizes, find_skipped, shuffled_batches
-from .schedule import Draw
+from .fields import Field, FieldRows
+from .schedule import CorpusLines
 from .settings import Settings
-from .tracks import Track, TrackRows
 
 
 class Window:
@@ -21,18 +21,18 @@ class Window:
         self,
         epoch: int,
         number: int,
-        draws: Mapping[int, Draw],
-        parts: Sequence[Rows],
-        tracks: Mapping[str, Track],
+        draws: Mapping[int, CorpusLines],
+        parts: Sequence[EncodedRows],
+        fields: Mapping[str, Field],
         settings: Settings,
     ) -> None:
         self.epoch, self.number = epoch, number
-        self.arrays, filtered = Rows.joined(parts)
+        self.arrays, filtered = EncodedRows.joined(parts)
         lines = np.concatenate([draw.lines for draw in draws.values()])
         corpus_ids = np.repeat(list(draws), [len(draw.lines) for draw in draws.values()])
 
-        words = {side: self.arrays[tracks[side].column].lengths for side in SIDES if side in tracks}
-        lengths = {side: tracks[side].lengths(counts) for side, counts in words.items()}
+        words = {side: self.arrays[fields[side].column].lengths for side in SIDES if side in fields}
+        lengths = {side: fields[side].lengths(counts) for side, counts in words.items()}
         src, tgt = lengths["src"], lengths.get("tgt", lengths["src"])
         widths = np.maximum(src, tgt)
         skipped = find_skipped(words, widths, filtered, settings)
@@ -52,11 +52,11 @@ class Window:
         self.order: Array = kept[order]  # each row's place in `arrays`
         self.cuts: list[int] = [0, *np.cumsum(sizes).tolist()]
         self.lines, self.corpus_ids = lines[self.order], corpus_ids[self.order]
-        self.tracks = {
-            name: TrackRows(
-                track, self.arrays[track.column], self.order, lengths[side_of(name)][self.order]
+        self.fields = {
+            name: FieldRows(
+                field, self.arrays[field.column], self.order, lengths[side_of(name)][self.order]
             )
-            for name, track in tracks.items()
+            for name, field in fields.items()
         }
 
     def checksum(self) -> int:

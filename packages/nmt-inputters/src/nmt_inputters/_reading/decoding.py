@@ -15,7 +15,7 @@ CHUNK_BYTES = 1 << 18
 # zstandard has no limit on one call's output, so the input of a call is kept small.
 _ZSTD_INPUT_BYTES = 1 << 10
 
-_ARCHIVE_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
+ARCHIVE_SUFFIXES = (".gz", ".gzip", ".bz2", ".xz", ".zst", ".zstd")
 _COMPRESSIONS = {
     b"\x1f\x8b": "gzip",
     b"\xfd7zXZ\x00": "xz",
@@ -25,7 +25,7 @@ _COMPRESSIONS = {
 }
 
 
-class Damaged(Exception):
+class DecodeError(Exception):
     """What is wrong with the bytes. The reader of lines adds the file and the line."""
 
 
@@ -64,26 +64,30 @@ def decompressed(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
     chunks = itertools.chain([head], chunks)
     compression = compression_of(head)
     if compression is None:
-        if name.lower().endswith(_ARCHIVE_SUFFIXES) and _may_grow_into(head, _COMPRESSIONS):
-            raise Damaged("the archive is cut short")
+        if name.lower().endswith(ARCHIVE_SUFFIXES) and _may_grow_into(head, _COMPRESSIONS):
+            raise DecodeError("the archive is cut short")
         yield from chunks
         return
     try:
         yield from _DECOMPRESSORS[compression](chunks)
     except EOFError as error:
-        raise Damaged(f"the {compression} archive is cut short") from error
+        raise DecodeError(f"the {compression} archive is cut short") from error
     except MissingExtraError:
         raise
     except Exception as error:  # each library has classes of its own
-        raise Damaged(f"the {compression} archive is damaged ({error})") from error
+        raise DecodeError(f"the {compression} archive is damaged ({error})") from error
 
 
-def as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """The text without its byte order mark. UTF-8 passes through unchecked."""
+def as_utf8(chunks: Iterator[bytes], encoding: str | None = None) -> Iterator[bytes]:
+    """The text without its byte order mark. UTF-8 passes through unchecked.
+
+    `encoding` is for text that has no such mark.
+    """
     head = _read_head(chunks, [encoding.bom for encoding in _ENCODINGS])
     bom, codec, _ = encoding_of(head)
     if not bom:
-        _refuse_other_formats(head)
+        refuse_other_formats(head)
+        codec = encoding or codec
     chunks = itertools.chain([head[len(bom) :]], chunks)
     if codec == "utf-8":
         yield from chunks
@@ -91,21 +95,20 @@ def as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
     try:
         yield from map(str.encode, codecs.iterdecode(chunks, codec))
     except UnicodeDecodeError as error:
-        yield error.object[: error.start].decode(codec).encode()
-        raise Damaged(f"the text is not valid {codec.upper()} ({error.reason})") from error
+        yield error.object[: error.start].decode(codec, "replace").encode()
+        raise DecodeError(f"the text is not valid {codec.upper()} ({error.reason})") from error
+    except UnicodeError as error:
+        raise DecodeError(f"the text is not valid {codec.upper()} ({error})") from error
 
 
-def _refuse_other_formats(head: bytes) -> None:
-    """These can pass for UTF-8, and would be read as nonsense."""
+def refuse_other_formats(head: bytes) -> None:
+    """Name the files that are often given in place of the data."""
     if head.startswith(b"PK\x03\x04") or head[257:263] in (b"ustar\0", b"ustar "):
-        raise Damaged("this is a zip or tar archive, or a workbook; take the text out of it first")
+        raise DecodeError(
+            "this is a zip or tar archive, or a workbook; take the text out of it first"
+        )
     if head.startswith(b"version https://git-lfs.github.com/spec/"):
-        raise Damaged("this is a Git LFS pointer, not the text; fetch that with `git lfs pull`")
-    if head.startswith(b"{\\rtf1"):
-        raise Damaged("this is rich text (RTF); save it as plain text")
-    even, odd = head[:512:2].count(0), head[1:512:2].count(0)
-    if b"\0" * 8 not in head[:512] and max(even, odd) > max(3, len(head[:512]) // 4):
-        raise Damaged("this looks like UTF-16 without a byte order mark; save it as UTF-8")
+        raise DecodeError("this is a Git LFS pointer, not the text; fetch that with `git lfs pull`")
 
 
 def _read_head(chunks: Iterator[bytes], magics: Iterable[bytes]) -> bytes:

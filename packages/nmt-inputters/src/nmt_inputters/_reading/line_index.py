@@ -1,23 +1,25 @@
 """One pass over a corpus's files, after which any of their lines can be read again."""
 
 import hashlib
+import mmap
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import IO, NamedTuple
 
 import numpy as np
 
 from .._arrays import Array, runs_of
 from .._errors import InputError
+from .blocks import BLOCK_BYTES, Block
 from .decoding import Encoding, compression_of, encoding_of
-from .lockstep import BLOCK_BYTES, Block, read_blocks
 from .text_file import TextFile, cut_lines, line_ends
 
-# Runs grow longer in a corpus that would have more, which bounds the index and the shuffle.
+# A run is a stretch of lines that is shuffled as one. In a corpus that would have more runs than
+# this, they are made longer, which bounds the memory of the index and of the shuffle.
 MAX_RUNS = 1 << 20
 
 
-class Survey(NamedTuple):
+class CorpusSummary(NamedTuple):
     """What the order of a corpus's lines depends on."""
 
     line_count: int
@@ -40,47 +42,54 @@ def run_length(shortest: int, line_count: int) -> int:
     return shortest
 
 
+def scan_blocks(
+    blocks: Iterable[Block], width: int, offsets: Sequence["RunOffsets"] = ()
+) -> tuple[int, int, str]:
+    """The line count, size and digest of `width` texts. It fills their `offsets` on the way."""
+    hashes = [hashlib.sha256() for _ in range(width)]
+    line_count = text_bytes = 0
+    for block in blocks:
+        line_count += len(block.lines)
+        text_bytes += sum(map(len, block.texts))
+        for number, text in enumerate(block.texts):
+            hashes[number].update(text)
+            if offsets:
+                offsets[number].add(text)
+    for each in offsets:
+        each.finish()
+    digest = hashlib.sha256(b"".join(each.digest() for each in hashes)).hexdigest()
+    return line_count, text_bytes, digest
+
+
 class LineIndex:
-    def __init__(self, files: Sequence[TextFile], keep_blank_end: bool, shortest_run: int) -> None:
-        self._files, self._keep_blank_end = files, keep_blank_end
+    """Random access to the lines of parallel files. `read_all` gives all of them in order."""
+
+    def __init__(
+        self, files: Sequence[TextFile], read_all: Callable[[], Iterator[Block]], shortest_run: int
+    ) -> None:
+        self._files, self._read_all = files, read_all
         encodings = [_seekable_encoding(file) for file in files]
         seekable = None not in encodings
-        self._offsets = [_Offsets(each, shortest_run) for each in encodings if each and seekable]
-        self._stamps = [file.stamp() for file in files]
-        line_count, text_bytes, digest = self._scan(self._offsets)
+        self._offsets = [RunOffsets(each, shortest_run) for each in encodings if each and seekable]
+        self._stamps = [file.size_and_mtime() for file in files]
+        line_count, text_bytes, digest = scan_blocks(read_all(), len(files), self._offsets)
         run = run_length(shortest_run, line_count) if seekable else None
-        self.survey = Survey(line_count, text_bytes, digest, run)
+        self.summary = CorpusSummary(line_count, text_bytes, digest, run)
 
     def reader(self) -> Callable[[Array], Iterator[Block]]:
-        """A function that reads the given lines. It may keep a place, so a pass needs its own."""
-        read_runs = self._seek if self._offsets else _Cursor(self._blocks).read
+        """A function that reads the given lines. It has state, so each loop needs its own."""
+        read_runs = self._seek if self._offsets else _Cursor(self._read_all).read
 
         def read(lines: Array) -> Iterator[Block]:
             self._confirm_unchanged()
-            return (Block(part, read_runs(*runs_of(part))) for part in self.survey.in_blocks(lines))
+            return (
+                Block(part, read_runs(*runs_of(part))) for part in self.summary.in_blocks(lines)
+            )
 
         return read
 
-    def _blocks(self) -> Iterator[Block]:
-        return read_blocks(self._files, self._keep_blank_end)
-
-    def _scan(self, offsets: Sequence["_Offsets"]) -> tuple[int, int, str]:
-        hashes = [hashlib.sha256() for _ in self._files]
-        line_count = text_bytes = 0
-        for block in self._blocks():
-            line_count += len(block.lines)
-            text_bytes += sum(map(len, block.texts))
-            for number, text in enumerate(block.texts):
-                hashes[number].update(text)
-                if offsets:
-                    offsets[number].add(text)
-        for each in offsets:
-            each.finish()
-        digest = hashlib.sha256(b"".join(each.digest() for each in hashes)).hexdigest()
-        return line_count, text_bytes, digest
-
     def _confirm_unchanged(self) -> None:
-        stamps = [file.stamp() for file in self._files]
+        stamps = [file.size_and_mtime() for file in self._files]
         changed = [
             (file.name, old and new and old[0] == new[0])
             for file, old, new in zip(self._files, self._stamps, stamps, strict=True)
@@ -88,9 +97,12 @@ class LineIndex:
         ]
         if not changed:
             return
-        # A new time alone may be a backup's or a copy's doing.
+        # A backup or a copy can change the time and leave the content as it was.
         names, same_sizes = zip(*changed, strict=True)
-        if not all(same_sizes) or self._scan([])[2] != self.survey.digest:
+        if (
+            not all(same_sizes)
+            or scan_blocks(self._read_all(), len(stamps))[2] != self.summary.digest
+        ):
             raise InputError.at(names, None, "changed after the loader began to read it")
         self._stamps = stamps
 
@@ -107,16 +119,16 @@ def _seekable_encoding(file: TextFile) -> Encoding | None:
         file.path
         and os.path.exists(file.path)
         and not os.path.isdir(file.path)
-        and not file.stamp()
+        and not file.size_and_mtime()
     ):
-        cause = "a loader reads its files more than once, and this is a pipe; prepare() takes one"
+        cause = "this is a pipe, and a loader reads its files more than once; prepare it first"
         raise InputError.at(file.name, None, cause)
     with file.open() as stream:
         head = stream.read(16)
     return None if compression_of(head) else encoding_of(head)
 
 
-class _Offsets:
+class RunOffsets:
     """Where each run of lines begins in one uncompressed file."""
 
     def __init__(self, encoding: Encoding, shortest_run: int) -> None:
@@ -138,7 +150,7 @@ class _Offsets:
     def finish(self) -> None:
         self._parts = [np.concatenate([*self._parts, [self._end]])]
 
-    def read(self, stream: IO[bytes], starts: Array, stops: Array) -> bytes:
+    def read(self, stream: IO[bytes] | mmap.mmap, starts: Array, stops: Array) -> bytes:
         [offsets] = self._parts
         begins, ends = offsets[starts // self._run], offsets[-(-stops // self._run)]
         texts = []

@@ -2,7 +2,9 @@
 
 import codecs
 import io
+import itertools
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import IO, TypeAlias
@@ -11,9 +13,11 @@ import numpy as np
 
 from .._arrays import Array
 from .._errors import InputError, OptionError
-from .decoding import Damaged, as_utf8, chunks_of, decompressed
+from .._messages import log, option
+from .decoding import ARCHIVE_SUFFIXES, DecodeError, as_utf8, chunks_of, decompressed
 
 MAX_LINE_BYTES = 16 << 20
+LINE_TOO_LONG = f"the line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB"
 LF = ord("\n")
 CR_ENDINGS = "the lines end in CR alone; save the file with LF or CRLF line endings"
 
@@ -22,9 +26,10 @@ Text: TypeAlias = PathLike | Iterable[str]
 
 
 class TextFile:
-    """A path, or lines in memory."""
+    """A path, or lines in memory. `encoding` is None where the user has no way to choose one."""
 
-    def __init__(self, text: Text, role: str = "lines") -> None:
+    def __init__(self, text: Text, role: str = "lines", encoding: str | None = None) -> None:
+        self.encoding = encoding
         self.path: str | None = None
         self._content = b""
         if isinstance(text, str | os.PathLike):
@@ -45,16 +50,28 @@ class TextFile:
         except OSError as error:
             raise InputError.at(self.name, None, error.strerror or str(error)) from error
 
-    def stamp(self) -> tuple[int, int] | None:
+    def size_and_mtime(self) -> tuple[int, int] | None:
         """The size and time of a regular file, which change when it is written."""
         if self.path is None or not os.path.isfile(self.path):
             return None
         status = os.stat(self.path)
         return status.st_size, status.st_mtime_ns
 
-    def pieces(self) -> Iterator[bytes]:
+    def chunks(self) -> Iterator[bytes]:
+        """The content, decompressed and in UTF-8, but not yet checked or cut at lines."""
         with self.open() as stream:
-            yield from read_pieces(stream, self.name)
+            yield from as_utf8(decompressed(chunks_of(stream), self.name), self.encoding)
+
+    def pieces(self, allow_cr_endings: bool = False) -> Iterator[bytes]:
+        """The content as checked UTF-8, a number of whole lines at a time."""
+        chunks = _with_lf_endings(self.chunks()) if allow_cr_endings else self.chunks()
+        return _checked_lines(chunks, self.name, self.encoding is not None)
+
+
+def real_suffix(name: str) -> str:
+    """A file's suffix in lower case, before that of any compression."""
+    stem, suffix = os.path.splitext(name.lower())
+    return os.path.splitext(stem)[1] if suffix in ARCHIVE_SUFFIXES else suffix
 
 
 def read_lines(file: PathLike | IO[bytes]) -> Iterator[str]:
@@ -77,27 +94,40 @@ def lines_of(pieces: Iterable[bytes]) -> Iterator[str]:
 
 
 def read_pieces(stream: IO[bytes], name: str) -> Iterator[bytes]:
-    lines_read = 0
+    """`TextFile.pieces` for an open stream."""
+    return _checked_lines(as_utf8(decompressed(chunks_of(stream), name)), name)
+
+
+def _checked_lines(
+    chunks: Iterator[bytes], name: str, takes_encoding: bool = False
+) -> Iterator[bytes]:
+    lines_read, has_nul = 0, False
     try:
-        for piece in _whole_lines(as_utf8(decompressed(chunks_of(stream), name))):
+        for piece in _whole_lines(chunks):
             if not piece.isascii():
                 piece.decode()
-            # Windows PowerShell's >> appends UTF-16, without a mark, to a file of any encoding.
-            if b"\0" in piece and (place := piece.find(b"\r\0\n")) >= 0:
-                lines_read += piece.count(LF, 0, place)
-                raise Damaged("the text turns into UTF-16 here; save the whole file as UTF-8")
+            if not has_nul and (has_nul := b"\0" in piece):
+                line = lines_read + piece.count(LF, 0, piece.index(0)) + 1
+                log.warning(
+                    "%s, line %d: NUL is read as text; if the file is UTF-16, save it as UTF-8",
+                    name,
+                    line,
+                )
             lines_read += int(np.count_nonzero(np.frombuffer(piece, np.uint8) == LF))
             yield piece
     except UnicodeDecodeError as error:
-        raise not_utf8(name, error, lines_read) from error
-    except Damaged as error:
+        raise not_utf8(name, error, lines_read, takes_encoding) from error
+    except DecodeError as error:
         raise InputError.at(name, lines_read + 1, str(error)) from error
 
 
-def not_utf8(name: str, error: UnicodeDecodeError, lines_before: int = 0) -> InputError:
+def not_utf8(
+    name: str, error: UnicodeDecodeError, lines_before: int = 0, takes_encoding: bool = False
+) -> InputError:
     line = lines_before + error.object.count(LF, 0, error.start) + 1
     cause = f"byte {error.object[error.start]:#04x} is not valid UTF-8; save the file as UTF-8"
-    return InputError.at(name, line, cause)
+    hint = f", or name its encoding, as in {option('encoding', 'cp1252')}" if takes_encoding else ""
+    return InputError.at(name, line, cause + hint)
 
 
 def line_ends(text: bytes, unit: str = "u1") -> Array:
@@ -119,7 +149,7 @@ def _whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
         if len(unfinished) + (chunk.find(LF) if end else len(chunk)) > MAX_LINE_BYTES:
             if not has_lf:
                 _refuse_cr_endings(unfinished)
-            raise Damaged(f"the line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB")
+            raise DecodeError(LINE_TOO_LONG)
         if end:
             has_lf = True
             yield b"".join([unfinished, memoryview(chunk)[:end]])
@@ -131,9 +161,17 @@ def _whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
         yield bytes(unfinished) + b"\n"
 
 
+def _with_lf_endings(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Excel's "CSV (Macintosh)" ends its lines in CR alone, the first one included."""
+    head = next(chunks, b"")
+    ends_in_cr = re.match(rb"[^\r\n]*+\r++[^\n]", head)
+    for chunk in itertools.chain([head], chunks):
+        yield chunk.replace(b"\r", b"\n") if ends_in_cr else chunk
+
+
 def _refuse_cr_endings(first_line: bytearray) -> None:
     if first_line.count(b"\r") > 1:
-        raise Damaged(CR_ENDINGS)
+        raise DecodeError(CR_ENDINGS)
 
 
 def _encode_lines(lines: Iterable[str], role: str) -> bytes:

@@ -9,7 +9,7 @@ from typing import IO, Literal, TypeAlias
 from .._errors import InputError
 from .._options import one_of
 from .._reading.decoding import (
-    Damaged,
+    DecodeError,
     as_utf8,
     chunks_of,
     compression_of,
@@ -18,9 +18,9 @@ from .._reading.decoding import (
 )
 from .._reading.text_file import PathLike, TextFile, read_pieces
 from .._tokens.splitting import Whitespace
-from .foreign import find_vocabs, old_whitespace
-from .inert_pickle import is_pickled, load_inert
+from .safe_pickle import is_pickled, load_safely
 from .text_formats import TEXT_FORMATS, TextFormat, TokenList, read_token_list, with_native_ids
+from .toolkit_objects import find_vocabs, old_whitespace
 from .vocabs import LONE_NAME, Vocabs, from_document, parse_json
 
 _Kind: TypeAlias = Literal["pickle", "json", "text"]
@@ -71,7 +71,7 @@ def _opened(file: TextFile) -> Iterator[tuple[IO[bytes], _Kind]]:
             head = stream.read(_HEAD_BYTES)
             stream.seek(0)
             yield stream, _kind_of(head)
-    except Damaged as error:
+    except DecodeError as error:
         raise InputError.at(file.name, None, str(error)) from error
 
 
@@ -79,7 +79,7 @@ def _kind_of(head: bytes) -> _Kind:
     if is_pickled(head):
         return "pickle"
     if _SENTENCEPIECE_START.match(head):
-        raise Damaged("this is a SentencePiece model; give the .vocab file that came with it")
+        raise DecodeError("this is a SentencePiece model; give the .vocab file that came with it")
     bom, codec, _ = encoding_of(head)
     text = head[len(bom) :].decode(codec, "replace")
     return "json" if _JSON_START.match(text.encode()) else "text"
@@ -95,7 +95,7 @@ def _uncompressed(stream: IO[bytes], name: str) -> IO[bytes]:
 
 def _from_pickle(stream: IO[bytes], name: str) -> Vocabs:
     try:
-        return find_vocabs(load_inert(stream))
+        return find_vocabs(load_safely(stream))
     except Exception as error:  # a damaged pickle can raise nearly anything
         cause = f"cannot be read as a pickle or torch file ({str(error) or type(error).__name__})"
         raise InputError.at(name, None, cause) from error

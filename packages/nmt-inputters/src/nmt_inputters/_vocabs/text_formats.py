@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from .._errors import InputError
 from .._reading.text_file import lines_of
-from .lookalikes import check_plain_tokens, refuse_ids, refuse_quoted
 from .ranking import Counts, Limits, make_vocab
+from .text_checks import check_plain_tokens, refuse_ids, refuse_quoted
 from .vocab import Specials, Vocab
 
 TextFormat: TypeAlias = Literal["opennmt", "fairseq", "sentencepiece"]

@@ -16,7 +16,7 @@ _IN_WORKERS = _START.stop
 _WAITING = _IN_WORKERS + 1
 
 
-class Bookmark:
+class ResumePosition:
     """A loaded position starts one loop only, even if that loop runs in other processes."""
 
     def __init__(self) -> None:

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from .._tokens.splitting import UNICODE_SPACES, Whitespace
-from .inert_pickle import Inert
+from .safe_pickle import Placeholder
 from .text_formats import guess_specials
 from .vocab import Specials, Vocab
 from .vocabs import LONE_NAME, Vocabs
@@ -97,7 +97,7 @@ def _read(stored: Any) -> _Found | None:
     # `stoi` is not to be trusted: as a defaultdict it gained every unknown word looked up.
     tokens, kinds = _attributes(vocab).get("itos"), (str, int, float)
     default_ids: Any = ()
-    if isinstance(vocab, Inert) and isinstance(vocab.state, tuple) and len(vocab.state) == 4:
+    if isinstance(vocab, Placeholder) and isinstance(vocab.state, tuple) and len(vocab.state) == 4:
         _version, default_ids, tokens, _tensors = vocab.state  # torchtext 0.10's compiled class
     elif isinstance(vocab, list) and all(isinstance(token, str) for token in vocab):
         tokens = vocab
@@ -114,11 +114,13 @@ def _spellings(attributes: Mapping[Any, Any], names: Iterable[str]) -> dict[str,
 
 
 def _attributes(stored: Any) -> Mapping[Any, Any]:
-    attributes = stored.state if isinstance(stored, Inert) else getattr(stored, "__dict__", None)
+    attributes = (
+        stored.state if isinstance(stored, Placeholder) else getattr(stored, "__dict__", None)
+    )
     return attributes if isinstance(attributes, dict) else {}
 
 
 def _entries(stored: Any) -> Mapping[Any, Any]:
-    if isinstance(stored, Inert):
+    if isinstance(stored, Placeholder):
         return stored.entries
     return stored if isinstance(stored, Mapping) else {}

@@ -11,19 +11,19 @@ _ZIP_MAGIC = b"PK\x03\x04"
 _OLD_PROTOCOL_START = re.compile(rb"\([dl]p[01]\n|[}\]]q[\x00\x01]|ccopy_reg\n")
 
 
-class Inert:
+class Placeholder:
     """Stands for any class or function that a pickle names, and only records what it holds."""
 
     state: Any
     entries: dict[Any, Any]
 
-    def __new__(cls, *arguments: Any, **keywords: Any) -> "Inert":
+    def __new__(cls, *arguments: Any, **keywords: Any) -> "Placeholder":
         self = super().__new__(cls)
         self.state, self.entries = None, {}
         return self
 
-    def __call__(self, *arguments: Any) -> "Inert":
-        return Inert()
+    def __call__(self, *arguments: Any) -> "Placeholder":
+        return Placeholder()
 
     def __setstate__(self, state: Any) -> None:
         self.state = state
@@ -35,9 +35,9 @@ class Inert:
         """A list's subclass is filled this way. No vocabulary is one."""
 
 
-class _InertUnpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> type[Inert]:
-        return Inert
+class _SafeUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> type[Placeholder]:
+        return Placeholder
 
     def persistent_load(self, pid: Any) -> None:
         return None  # a tensor's storage
@@ -47,7 +47,7 @@ def is_pickled(head: bytes) -> bool:
     return head.startswith((_ZIP_MAGIC, b"\x80")) or bool(_OLD_PROTOCOL_START.match(head))
 
 
-def load_inert(stream: IO[bytes]) -> Any:
+def load_safely(stream: IO[bytes]) -> Any:
     """The stored object, in which only built-in values and containers are real."""
     is_zip = stream.read(len(_ZIP_MAGIC)) == _ZIP_MAGIC
     stream.seek(0)
@@ -66,4 +66,4 @@ def load_inert(stream: IO[bytes]) -> Any:
 
 def _load_one(stream: IO[bytes]) -> Any:
     # Python 2's strings are bytes: tokens in UTF-8, or arrays that nothing here looks at.
-    return _InertUnpickler(stream, encoding="utf-8", errors="surrogateescape").load()
+    return _SafeUnpickler(stream, encoding="utf-8", errors="surrogateescape").load()

@@ -13,7 +13,7 @@ from .state import Position
 from .window import Window
 
 
-class Span(NamedTuple):
+class PlannedBatch(NamedTuple):
     """The rows of one batch."""
 
     window: Window
@@ -26,10 +26,12 @@ class Span(NamedTuple):
         return self.stop - self.start
 
 
-def deal(spans: Iterator[Span], world_size: int, may_idle: bool) -> Iterator[list[Span]]:
+def shard_batches(
+    spans: Iterator[PlannedBatch], world_size: int, may_idle: bool
+) -> Iterator[list[PlannedBatch]]:
     """The batches of each step, one for each rank. Batches are split to fill an epoch's last."""
     lookahead = 1 if world_size == 1 else 8 * world_size + 32
-    queue: list[Span] = []
+    queue: list[PlannedBatch] = []
     while True:
         while len(queue) < lookahead and not _shows_next_epoch(queue, world_size):
             if (span := next(spans, None)) is None:
@@ -48,11 +50,11 @@ def deal(spans: Iterator[Span], world_size: int, may_idle: bool) -> Iterator[lis
         _remove_rows(queue, sum(span.size for span in step))
 
 
-def _shows_next_epoch(queue: Sequence[Span], world_size: int) -> bool:
+def _shows_next_epoch(queue: Sequence[PlannedBatch], world_size: int) -> bool:
     return len(queue) >= world_size and queue[-1].window.epoch != queue[0].window.epoch
 
 
-def _step_near_end(queue: list[Span], world_size: int) -> list[Span]:
+def _step_near_end(queue: list[PlannedBatch], world_size: int) -> list[PlannedBatch]:
     tail = [span for span in queue if span.window.epoch == queue[0].window.epoch]
     later = tail[world_size:]
     if len(later) >= world_size and _can_fill(later, world_size):
@@ -64,18 +66,18 @@ def _step_near_end(queue: list[Span], world_size: int) -> list[Span]:
     return queue[:world_size]
 
 
-def _remove_rows(queue: list[Span], count: int) -> None:
+def _remove_rows(queue: list[PlannedBatch], count: int) -> None:
     while count and count >= queue[0].size:
         count -= queue.pop(0).size
     if count:
         queue[0] = queue[0]._replace(start=queue[0].start + count)
 
 
-def _can_fill(spans: Sequence[Span], world_size: int) -> bool:
+def _can_fill(spans: Sequence[PlannedBatch], world_size: int) -> bool:
     return sum(span.size for span in spans) >= len(spans) + -len(spans) % world_size
 
 
-def _split(spans: Sequence[Span], cuts: int) -> list[Span]:
+def _split(spans: Sequence[PlannedBatch], cuts: int) -> list[PlannedBatch]:
     """Make that many more batches, always out of the largest."""
     parts = [1] * len(spans)
     largest = sorted((-float(span.size), place) for place, span in enumerate(spans))

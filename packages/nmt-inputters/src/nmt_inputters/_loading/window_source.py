@@ -9,24 +9,24 @@ from random import Random
 
 from .._arrays import Array
 from .._corpora.columns import SIDES
-from .._corpora.encoding import Rows, encode
+from .._corpora.encoding import EncodedRows, encode
 from .._corpora.prepared import PreparedSource
 from .._corpora.source import AnyCorpus, Source
 from .._corpora.transforming import check_and_transform
 from .._errors import InputError
-from .._reading.line_index import Survey
+from .._reading.line_index import CorpusSummary
 from .._transforms.example import Transform, fingerprint
 from .._vocabs.vocab import digest_of
 from .._vocabs.vocabs import Vocabs
+from .fields import plan_fields
 from .randomness import transform_rng
 from .schedule import Schedule, shortest_run
 from .settings import Settings
-from .state import Identity
-from .tracks import plan_tracks
+from .state import Fingerprint
 from .window import Window
 
 
-class Feed:
+class WindowSource:
     def __init__(
         self,
         opened: Sequence[tuple[AnyCorpus, Source]],
@@ -40,34 +40,34 @@ class Feed:
         self._transforms = [corpus.transforms + transforms for corpus, _ in opened]
         self.names = [source.name for source in self._sources]
         columns = self._sources[0].columns
-        self._tracks = plan_tracks(columns, vocabs, settings)
-        self._spelled = [side for side in SIDES if settings.copy_attention and side in columns]
+        self._fields = plan_fields(columns, vocabs, settings)
+        self._keep_unknown = [side for side in SIDES if settings.copy_attention and side in columns]
         for source in self._sources:
             if isinstance(source, PreparedSource):
                 source.require_vocabs(vocabs)
 
     @cached_property
     def schedule(self) -> Schedule:
-        return Schedule(self._surveys, self._weights, self.settings)
+        return Schedule(self._summaries, self._weights, self.settings)
 
     @cached_property
-    def identity(self) -> Identity:
+    def identity(self) -> Fingerprint:
         vocabs = [
-            (name, digest_of(track.vocab), track.starts)
-            for name, track in sorted(self._tracks.items())
+            (name, digest_of(field.vocab), field.starts)
+            for name, field in sorted(self._fields.items())
         ]
         corpora = [
             {
-                "data": _digest([survey.digest, sorted(source.columns)]),
+                "data": _digest([summary.digest, sorted(source.columns)]),
                 "weight": weight,
                 "transforms": _digest(list(map(fingerprint, transforms))),
             }
-            for source, survey, weight, transforms in zip(
-                self._sources, self._surveys, self._weights, self._transforms, strict=True
+            for source, summary, weight, transforms in zip(
+                self._sources, self._summaries, self._weights, self._transforms, strict=True
             )
         ]
         settings = dataclasses.asdict(self.settings) | {"whitespace": self._vocabs.whitespace}
-        return Identity(settings, _digest(vocabs), corpora)
+        return Fingerprint(settings, _digest(vocabs), corpora)
 
     def window_reader(self) -> Callable[[int, int], Window]:
         """A function of an epoch and a window's number. Each pass needs one of its own."""
@@ -76,30 +76,32 @@ class Feed:
 
         def read(epoch: int, number: int) -> Window:
             draws = dict(schedule.draws(epoch, number))
-            parts: list[Rows] = []
+            parts: list[EncodedRows] = []
             for corpus, draw in draws.items():
                 rng = transform_rng(self.settings.seed, epoch, number, corpus)
                 parts += readers[corpus](draw.lines, rng)
-            return Window(epoch, number, draws, parts, self._tracks, self.settings)
+            return Window(epoch, number, draws, parts, self._fields, self.settings)
 
         return read
 
     @cached_property
-    def _surveys(self) -> list[Survey]:
-        surveys = [source.survey(shortest_run(self.settings)) for source in self._sources]
-        for name, survey in zip(self.names, surveys, strict=True):
-            if not survey.line_count and len(surveys) > 1:
+    def _summaries(self) -> list[CorpusSummary]:
+        summaries = [source.summarize(shortest_run(self.settings)) for source in self._sources]
+        for name, summary in zip(self.names, summaries, strict=True):
+            if not summary.line_count and len(summaries) > 1:
                 raise InputError.at(name, None, "an empty corpus cannot be mixed with others")
-        return surveys
+        return summaries
 
-    def _row_reader(self, corpus: int) -> Callable[[Array, Random], list[Rows]]:
+    def _row_reader(self, corpus: int) -> Callable[[Array, Random], list[EncodedRows]]:
         source, transforms = self._sources[corpus], self._transforms[corpus]
         if isinstance(source, PreparedSource) and not transforms:
-            return lambda lines, rng: [source.read_rows(lines, self._spelled)]
+            return lambda lines, rng: [source.read_rows(lines, self._keep_unknown)]
         read, training = source.reader(), not self.settings.source_only
         return lambda lines, rng: [
             encode(
-                check_and_transform(block, transforms, rng, training), self._vocabs, self._spelled
+                check_and_transform(block, transforms, rng, training),
+                self._vocabs,
+                self._keep_unknown,
             )
             for block in read(lines)
         ]

@@ -12,14 +12,14 @@ from .columns import ALIGN, SIDES, TextBlock, features_of, token_columns
 _LINKS = re.compile(rb"\s*+(?:[0-9]{1,9}-[0-9]{1,9}\s++)*+")
 
 
-class Pairs(NamedTuple):
+class TokenBlock(NamedTuple):
     block: TextBlock
     tokens: dict[str, Tokens]
     links: Ragged | None  # source and target positions, by turns
     usable: Array  # no side is empty, and no transform has dropped the line
 
 
-def check_block(block: TextBlock) -> Pairs:
+def check_block(block: TextBlock) -> TokenBlock:
     tokens = {
         column: split_tokens(block.columns[column]) for column in token_columns(block.columns)
     }
@@ -35,7 +35,7 @@ def check_block(block: TextBlock) -> Pairs:
     links = _parse_links(block) if ALIGN in block.columns else None
     if links is not None:
         _check_link_ranges(links, tokens, usable, block)
-    return Pairs(block, tokens, links, usable)
+    return TokenBlock(block, tokens, links, usable)
 
 
 def _parse_links(block: TextBlock) -> Ragged:

@@ -10,16 +10,16 @@ from .._errors import InputError, StateError
 from .batch import Batch
 from .batching import SKIP_REASONS
 from .collating import collate
-from .dealing import Span, deal
-from .feed import Feed
+from .sharding import PlannedBatch, shard_batches
 from .state import Position, State
 from .window import Window
+from .window_source import WindowSource
 
 _log = logging.getLogger("nmt_inputters")
 
 
 @dataclass(frozen=True)
-class Share:
+class Shard:
     """The part of the order that a loader gives. A state does not depend on it."""
 
     epochs: int | None
@@ -27,28 +27,28 @@ class Share:
     world_size: int
 
 
-class Pass:
-    def __init__(self, feed: Feed, share: Share, start: Position) -> None:
-        self._feed, self._share, self._start = feed, share, start
+class Iteration:
+    def __init__(self, windows: WindowSource, shard: Shard, start: Position) -> None:
+        self._windows, self._shard, self._start = windows, shard, start
         self.end = start  # once the batches have run out, the position after them
 
     def batches(self, worker: int = 0, workers: int = 1) -> Iterator[Batch[Array]]:
         """This rank's batches, or a worker's turns of them."""
-        settings, rank = self._feed.settings, self._share.rank
-        steps = deal(self._spans(), self._share.world_size, may_idle=settings.source_only)
+        settings, rank = self._windows.settings, self._shard.rank
+        steps = shard_batches(self._spans(), self._shard.world_size, may_idle=settings.source_only)
         for step in itertools.islice(steps, worker, None, workers):
             if rank < len(step):
-                state = State(self._feed.identity, step[-1].entry._replace(row=step[-1].stop))
+                state = State(self._windows.identity, step[-1].entry._replace(row=step[-1].stop))
                 window, start, stop, _ = step[rank]
                 yield collate(window, slice(start, stop), settings.copy_attention, state)
 
-    def _spans(self) -> Iterator[Span]:
-        start, epochs = self._start, self._share.epochs
-        read, skipped = self._feed.window_reader(), start.skipped
+    def _spans(self) -> Iterator[PlannedBatch]:
+        start, epochs = self._start, self._shard.epochs
+        read, skipped = self._windows.window_reader(), start.skipped
         for epoch in itertools.count(start.epoch) if epochs is None else range(start.epoch, epochs):
             first = start.window if epoch == start.epoch else 0
             has_rows = first > 0
-            for number in range(first, self._feed.schedule.windows_per_epoch):
+            for number in range(first, self._windows.schedule.windows_per_epoch):
                 window = read(epoch, number)
                 consumed = start.row if (epoch, number) == start[:2] else 0
                 if consumed:
@@ -59,7 +59,7 @@ class Pass:
                 for begin, stop in itertools.pairwise(window.cuts):
                     has_rows = True
                     if stop > consumed:
-                        yield Span(window, max(begin, consumed), stop, entry)
+                        yield PlannedBatch(window, max(begin, consumed), stop, entry)
             if not has_rows:
                 self._report_empty_epoch(skipped)
             self.end = Position(epoch + 1, skipped=skipped)
@@ -67,8 +67,8 @@ class Pass:
     def _report_empty_epoch(self, skipped: tuple[int, ...]) -> None:
         counts = ", ".join(f"{n} {why}" for why, n in zip(SKIP_REASONS, skipped, strict=True) if n)
         cause = f"every line was skipped ({counts})" if counts else "there are no lines"
-        error = InputError.at(self._feed.names, None, f"an epoch has no batch: {cause}")
-        if self._share.epochs is None:
+        error = InputError.at(self._windows.names, None, f"an epoch has no batch: {cause}")
+        if self._shard.epochs is None:
             raise error
         if counts:
             _log.warning("%s", error)
