@@ -4,12 +4,13 @@ from ._errors import OnnxIOError
 from ._model.graph import AttributeReference, Function, Graph, Node
 from ._model.model import Model, load
 from ._model.value_types import ValueInfo, ValueType
-from ._tensors.tensor import SparseTensor, Tensor
+from ._tensors.sparse import SparseTensor
+from ._tensors.tensor import Tensor
 from ._validation.test_data import TestData, load_test_data, save_test_data
 from ._validation.value_files import load_tensor, save_tensor
 from ._writing.saving import save
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "AttributeReference",

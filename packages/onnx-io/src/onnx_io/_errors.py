@@ -1,14 +1,16 @@
-"""The package's exception, and the escaping that makes its messages safe to print."""
+"""The package's exceptions, and the escaping that makes text from a file safe to print."""
 
 import importlib
+import re
 from types import ModuleType
+
+# Control codes, line separators, the marks that reorder text, and lone surrogates.
+_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
-    """Escape what a terminal would obey or hide."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    """Escape the characters that a terminal would obey instead of showing."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 class OnnxIOError(Exception):
@@ -20,6 +22,14 @@ class OnnxIOError(Exception):
 
 class UnknownNameError(OnnxIOError, KeyError):
     """A KeyError too, as the Mapping protocol requires."""
+
+
+class ReadOnlyError(OnnxIOError, AttributeError, TypeError):
+    """An edit that a save would not write. Also what Python raises for read-only objects."""
+
+
+class UnreadableFileError(OnnxIOError):
+    """The file exists, but the system would not let it be read."""
 
 
 def import_extra(name: str, purpose: str) -> ModuleType:

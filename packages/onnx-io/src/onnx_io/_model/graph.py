@@ -1,4 +1,4 @@
-"""Graphs, functions, nodes and attributes, as views of the skeleton that are made on demand."""
+"""Graphs, functions, nodes and attributes, as read-only views that are made on demand."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,10 @@ from typing import Any, overload
 
 from .._schema.messages import Proto, text
 from .._storage.document import Document
-from .._tensors.tensor import SparseTensor, Tensor
+from .._tensors.read_only import ReadOnlyAttributes, ReadOnlyDict, ReadOnlyList
+from .._tensors.sparse import SparseTensor
+from .._tensors.tensor import Tensor
+from .._tensors.traversal import nodes_in
 from .initializers import Initializers
 from .value_types import ValueInfo, read_type, read_value_infos
 
@@ -27,29 +30,35 @@ _VALUE_FIELDS = _SINGLE_FIELDS | _LIST_FIELDS
 
 @dataclass(frozen=True)
 class AttributeReference:
-    """Inside a function, an attribute that takes its value from the calling node's `name`."""
+    """Inside a function, an attribute that takes its value from the calling node.
+
+    Attributes:
+        name: The calling node's attribute.
+    """
 
     name: str
 
 
-class _View:
-    def __init__(self, proto: Proto, document: Document) -> None:
-        self._proto = proto
-        self._document = document
+class _View(ReadOnlyAttributes):
+    def __init__(self, _proto: Proto, _document: Document) -> None:
+        self._proto = _proto
+        self._document = _document
 
     @property
     def name(self) -> str:
+        """The name, or `""`."""
         return text(self._proto.name)
 
     @property
     def doc_string(self) -> str:
+        """The description, or `""`."""
         return text(self._proto.doc_string)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"
 
     def _read_attributes(self, protos: Proto) -> dict[str, Any]:
-        return {text(proto.name): self._read_attribute(proto) for proto in protos}
+        return ReadOnlyDict({text(proto.name): self._read_attribute(proto) for proto in protos})
 
     def _read_attribute(self, proto: Proto) -> Any:
         if proto.ref_attr_name:
@@ -60,9 +69,9 @@ class _View:
         if field is None:
             return None
         if field in ("floats", "ints"):
-            return list(getattr(proto, field))
+            return ReadOnlyList(getattr(proto, field))
         if field in _LIST_FIELDS.values():
-            return [self._read_value(item) for item in getattr(proto, field)]
+            return ReadOnlyList(map(self._read_value, getattr(proto, field)))
         return self._read_value(getattr(proto, field))
 
     def _read_value(self, value: Any) -> Any:
@@ -84,29 +93,41 @@ class _Operator(_View):
 
     @property
     def domain(self) -> str:
+        """The operator set that it belongs to. ONNX's own is `""`."""
         return text(self._proto.domain)
 
     @property
     def overload(self) -> str:
+        """What tells functions of the same domain and name apart, or `""`."""
         return text(self._proto.overload)
 
     @property
     def inputs(self) -> list[str]:
-        return [text(name) for name in self._proto.input]
+        """The names of its inputs. An optional one that is left out is `""`."""
+        return ReadOnlyList(map(text, self._proto.input))
 
     @property
     def outputs(self) -> list[str]:
-        return [text(name) for name in self._proto.output]
+        """The names of its outputs."""
+        return ReadOnlyList(map(text, self._proto.output))
 
 
 class Node(_Operator):
+    """One operator call in a graph or a function. It is read-only."""
+
     @property
     def op_type(self) -> str:
+        """The operator, such as `"Gemm"`."""
         return text(self._proto.op_type)
 
     @property
     def attributes(self) -> dict[str, Any]:
-        """Numbers, strings, tensors, graphs, types, or lists of them."""
+        """The attributes by name.
+
+        A value is an `int`, a `float`, a `str` (`bytes` if it is not UTF-8), a `Tensor`, a
+        `SparseTensor`, a `Graph`, a `ValueType`, or a list of one of them. Inside a function it
+        can be an `AttributeReference`.
+        """
         return self._read_attributes(self._proto.attribute)
 
     def __repr__(self) -> str:
@@ -143,21 +164,13 @@ class _Body(_View):
         return _Nodes(self._proto.node, self._document)
 
     def walk(self) -> Iterator[Node]:
-        """Every node, each followed by the nodes of its subgraphs."""
-        return (Node(proto, self._document) for proto in _nested_nodes(self._proto))
-
-
-def _nested_nodes(body: Proto) -> Iterator[Proto]:
-    for node in body.node:
-        yield node
-        for attribute in node.attribute:
-            if attribute.HasField("g"):
-                yield from _nested_nodes(attribute.g)
-            for graph in attribute.graphs:
-                yield from _nested_nodes(graph)
+        """Iterate over every node, each followed by the nodes of its subgraphs."""
+        return (Node(proto, self._document) for _, proto in nodes_in(self._proto))
 
 
 class Graph(_Body):
+    """The main graph of a model, or a subgraph in a node's attribute."""
+
     @property
     def inputs(self) -> list[ValueInfo]:
         """Every declared input, also those that an initializer gives a value."""
@@ -165,16 +178,20 @@ class Graph(_Body):
 
     @property
     def outputs(self) -> list[ValueInfo]:
+        """The declared outputs."""
         return read_value_infos(self._proto.output)
 
     @cached_property
     def initializers(self) -> Initializers:
+        """This graph's initializers. They can be replaced, as in `Model.initializers`."""
         return Initializers(self._proto, self._document)
 
 
 class Function(_Operator, _Body):
+    """An operator that the model defines by a body of nodes. It is read-only."""
+
     @property
     def attributes(self) -> dict[str, Any]:
         """Each attribute's default, or None where it has none."""
         required = dict.fromkeys(map(text, self._proto.attribute))
-        return required | self._read_attributes(self._proto.attribute_proto)
+        return ReadOnlyDict(required | self._read_attributes(self._proto.attribute_proto))

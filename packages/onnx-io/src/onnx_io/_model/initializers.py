@@ -10,11 +10,13 @@ from .._schema.element_types import BY_CODE
 from .._schema.messages import Proto, copy_of, text
 from .._storage.document import Document
 from .._tensors.arrays import as_array, store_array
-from .._tensors.tensor import SparseTensor, Tensor
+from .._tensors.read_only import ReadOnlyAttributes, refuse_edit
+from .._tensors.sparse import SparseTensor
+from .._tensors.tensor import Tensor
 
 
-class Initializers(Mapping[str, Tensor | SparseTensor]):
-    """Assign an array to a name to replace that initializer."""
+class Initializers(ReadOnlyAttributes, Mapping[str, Tensor | SparseTensor]):
+    """A graph's initializers by name. Assign an array to a name to replace that initializer."""
 
     def __init__(self, graph: Proto, document: Document) -> None:
         self._graph = graph
@@ -26,6 +28,15 @@ class Initializers(Mapping[str, Tensor | SparseTensor]):
         sparse_values = (sparse.values for sparse in self._graph.sparse_initializer)
         tensors = chain(self._graph.initializer, sparse_values)
         return {text(tensor.name): index for index, tensor in enumerate(tensors)}
+
+    @cached_property
+    def _declarations(self) -> dict[str, list[Proto]]:
+        """The tensor types that the graph declares for each name."""
+        found: dict[str, list[Proto]] = {}
+        for info in chain(self._graph.input, self._graph.output, self._graph.value_info):
+            if info.type.HasField("tensor_type"):
+                found.setdefault(text(info.name), []).append(info.type.tensor_type)
+        return found
 
     def __len__(self) -> int:
         return len(self._positions)
@@ -47,6 +58,9 @@ class Initializers(Mapping[str, Tensor | SparseTensor]):
             return Tensor(dense[index], self._document)
         return SparseTensor(self._graph.sparse_initializer[index - len(dense)], self._document)
 
+    def __delitem__(self, name: str) -> None:
+        refuse_edit("the set of initializers")
+
     def __setitem__(self, name: str, value: Any) -> None:
         where = f"{self._document.name}: initializer {name!r}"
         if isinstance(self[name], SparseTensor):
@@ -63,22 +77,21 @@ class Initializers(Mapping[str, Tensor | SparseTensor]):
         if not new.HasField("raw_data"):
             new.ClearField("data_location")
         if (old.data_type, list(old.dims)) != (new.data_type, list(new.dims)):
-            self._update_value_infos(new)
+            for declared in self._declarations.get(name, []):
+                _update_declaration(declared, new)
         del dense[index]
         dense.insert(index, new)
         self._document.edited = True
 
-    def _update_value_infos(self, tensor: Proto) -> None:
-        """Correct the graph's own statements of the type, which runtimes hold against the data."""
-        for info in chain(self._graph.input, self._graph.output, self._graph.value_info):
-            if info.name == tensor.name and info.type.HasField("tensor_type"):
-                declared = info.type.tensor_type
-                declared.elem_type = tensor.data_type
-                dims = declared.shape.dim
-                if len(dims) != len(tensor.dims) and declared.HasField("shape"):
-                    del dims[:]
-                    for size in tensor.dims:
-                        dims.add(dim_value=size)
-                for dim, size in zip(dims, tensor.dims, strict=False):
-                    if dim.HasField("dim_value"):
-                        dim.dim_value = size
+
+def _update_declaration(declared: Proto, tensor: Proto) -> None:
+    """Runtimes refuse an initializer that disagrees with the type that the graph declares."""
+    declared.elem_type = tensor.data_type
+    dims = declared.shape.dim
+    if len(dims) != len(tensor.dims) and declared.HasField("shape"):
+        del dims[:]
+        for size in tensor.dims:
+            dims.add(dim_value=size)
+    for dim, size in zip(dims, tensor.dims, strict=False):
+        if dim.HasField("dim_value"):
+            dim.dim_value = size

@@ -7,18 +7,28 @@ import numpy as np
 
 from .._schema.element_types import BY_NAME, type_name
 from .._schema.messages import Proto, text
+from .._tensors.read_only import ReadOnlyList
 
 Shape: TypeAlias = tuple[int | str | None, ...]
 
 
 @dataclass(frozen=True)
 class ValueType:
-    """A tensor, sparse_tensor, sequence, optional, map, opaque or undefined type."""
+    """The declared type of a value. It prints as `float32[batch, 3, ?]` or `sequence<int64[]>`.
+
+    Attributes:
+        kind: `"tensor"`, `"sparse_tensor"`, `"sequence"`, `"optional"`, `"map"`, `"opaque"` or
+            `"undefined"`.
+        element_type: The name of a tensor's dtype, or of the dtype of a map's keys.
+        shape: A tensor's sizes, each a number, a name, or None if it is unknown. None if even
+            the rank is unknown.
+        item: What a sequence, an optional or a map holds.
+    """
 
     kind: str
-    element_type: str | None = None  # of a tensor's elements, or of a map's keys
-    shape: Shape | None = None  # None where even the rank is unknown
-    item: "ValueType | None" = None  # what a sequence, an optional or a map holds
+    element_type: str | None = None
+    shape: Shape | None = None
+    item: "ValueType | None" = None
 
     def __str__(self) -> str:
         if self.kind == "map":
@@ -34,13 +44,19 @@ class ValueType:
 
 @dataclass(frozen=True)
 class ValueInfo:
-    """An input or an output of a graph."""
+    """An input or an output of a graph.
+
+    Attributes:
+        name: The name by which it is fed or fetched.
+        type: Its declared type.
+    """
 
     name: str
     type: ValueType
 
     @property
     def shape(self) -> Shape | None:
+        """A tensor's declared shape, as in `ValueType.shape`."""
         return self.type.shape
 
     @property
@@ -68,4 +84,4 @@ def _read_dimension(proto: Proto) -> int | str | None:
 
 
 def read_value_infos(protos: Proto) -> list[ValueInfo]:
-    return [ValueInfo(text(proto.name), read_type(proto.type)) for proto in protos]
+    return ReadOnlyList(ValueInfo(text(proto.name), read_type(proto.type)) for proto in protos)

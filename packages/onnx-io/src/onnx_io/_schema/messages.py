@@ -1,5 +1,6 @@
 """ONNX's messages, in a private descriptor pool so that they can live beside `onnx`."""
 
+import copyreg
 from typing import Any, TypeAlias
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
@@ -45,6 +46,19 @@ def _build_classes() -> dict[str, Any]:
 
 
 CLASSES = _build_classes()
+
+
+def parse(message: str, data: bytes) -> Proto:
+    return CLASSES[message].FromString(data)
+
+
+def _reduce(proto: Proto) -> tuple[Any, ...]:
+    return parse, (proto.DESCRIPTOR.name, proto.SerializeToString())
+
+
+# By default pickle looks a class up in its module, and these are in none.
+for _class in CLASSES.values():
+    copyreg.pickle(_class, _reduce)
 
 
 def copy_of(proto: Proto) -> Proto:

@@ -1,7 +1,7 @@
-"""Saying what a file is, once it has failed to be ONNX."""
+"""Telling whether a file is an ONNX model, and saying what it is if not."""
 
-import codecs
 import itertools
+import json
 import re
 
 from .._schema.messages import CLASSES
@@ -11,7 +11,7 @@ from .._wire.sources import Source
 
 _HEAD_BYTES = 1024
 _SHOWN_BYTES = 100
-_MAX_UNKNOWN_RECORDS = 100
+_RECORDS_SAMPLED = 100
 
 GIT_LFS = "is a Git LFS pointer, not the file that it stands for; fetch that with `git lfs pull`"
 HTML_PAGE = "is an HTML page; download the file itself, not the page about it"
@@ -36,12 +36,14 @@ _BINARY_FORMATS = {
     rb"\x93NUMPY": "is a NumPy array" + _OTHER_FORMAT,
     rb"(\xef\xbb\xbf|\xff\xfe)\x08": "was damaged by being saved as text: it begins with a BOM",
 }
+# Each must match from the start of the file, and no control code of a binary may come first.
 _TEXT_FORMATS = {
     r"version https://(git-lfs|hawser)": GIT_LFS,
-    r"(?=<).*?<(!doctype html|html|head|body)\b|<(!doctype html|html|head|body)\b": HTML_PAGE,
-    r'.*?\b((ir_?version|opset_?import|op_?type)"?\s*:|graph"?:?\s*\{)': _TEXT_MODEL,
+    r"(?i)(<[^\0-\b]*?)?<(!doctype html|html|head|body)\b": HTML_PAGE,
+    r'(?i)[^\0-\b]*?\b((ir_?version|opset_?import|op_?type)"?\s*:|graph"?:?\s*\{)': _TEXT_MODEL,
 }
 
+_GRAPH_TAG = CLASSES["ModelProto"].GRAPH_FIELD_NUMBER << 3 | DELIMITED
 _MODEL_TAGS = {
     field.number << 3 | (VARINT if field.type == field.TYPE_INT64 else DELIMITED)
     for field in CLASSES["ModelProto"].DESCRIPTOR.fields
@@ -57,14 +59,27 @@ def _head(source: Source) -> bytes:
 def recognise_text(source: Source) -> str | None:
     """The cause, if the file is one of the texts that downloads leave in a binary's place."""
     head = _head(source)
-    wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = head.decode("utf-16" if wide else "utf-8-sig", "replace").lstrip()
-    if re.search("[\0-\b]", text):
-        return None
-    for pattern, cause in _TEXT_FORMATS.items():
-        if re.match(pattern, text, re.IGNORECASE | re.DOTALL):
-            return cause
-    return None
+    text = head.decode(json.detect_encoding(head), "replace").lstrip()
+    matches = (cause for pattern, cause in _TEXT_FORMATS.items() if re.match(pattern, text))
+    return next(matches, None)
+
+
+def is_model(source: Source) -> bool:
+    """Whether the top-level records are those of a model. Nothing inside them is read."""
+    try:
+        return _first_tags(source).count(_GRAPH_TAG) in (1, 2)  # protobuf merges a second
+    except FramingError:
+        return False
+
+
+def begins_like_model(source: Source) -> bool:
+    """True of a model that is damaged or cut short, too."""
+    return is_model(source) or _has_expected_header(source, "ModelProto")
+
+
+def _first_tags(source: Source) -> list[int]:
+    records = Scanner(source).records(0, source.size, max_scalars=_RECORDS_SAMPLED)
+    return [tag for tag, *_ in itertools.islice(records, _RECORDS_SAMPLED)]
 
 
 def _has_expected_header(source: Source, message: str) -> bool:
@@ -82,8 +97,7 @@ def reject_other_formats(source: Source) -> None:
 
     Text can be one: a run of one letter reads as that many unknown fields.
     """
-    records = Scanner(source).records(0, source.size, max_scalars=_MAX_UNKNOWN_RECORDS)
-    if not any(tag in _MODEL_TAGS for tag, *_ in itertools.islice(records, _MAX_UNKNOWN_RECORDS)):
+    if _MODEL_TAGS.isdisjoint(_first_tags(source)):
         raise FramingError("it begins with none of a model's fields")
 
 

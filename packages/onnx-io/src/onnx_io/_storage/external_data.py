@@ -4,27 +4,23 @@ import contextlib
 import hashlib
 import os
 import re
-import sys
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from functools import cached_property
 
-from .._errors import OnnxIOError
-from .._wire.scanner import decode_varint, occurrences
-from .._wire.sources import FileSource, Span, whole
-from .diagnosis import GIT_LFS, HTML_PAGE, cut_short, recognise_text
+from google.protobuf.message import DecodeError
+
+from .._errors import OnnxIOError, UnreadableFileError
+from .._schema.messages import parse
+from .._wire.scanner import LARGE_RECORD_BYTES, FramingError, decode_varint, occurrences
+from .._wire.skeleton import DeferredData, is_tensor_data
+from .._wire.sources import Span, whole
+from . import references
+from .diagnosis import GIT_LFS, HTML_PAGE, cut_short, is_model, recognise_text
+from .files import FileSource, too_many_open_files
+from .paths import is_inside, link_chain, list_folder, location_entry, location_parts
 
 _LOCATION_ENTRY = b"\x0a\x08location\x12"
 _MAX_LOCATION_BYTES = 4096
-
-
-def _max_held_files() -> int:
-    """Some exporters write a file for each tensor. A mapped file takes two descriptors."""
-    if sys.platform == "win32":
-        return 128
-    import resource
-
-    soft_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-    return 1024 if soft_limit == resource.RLIM_INFINITY else soft_limit // 4
 
 
 def likely_locations(skeleton: bytes) -> Iterator[str]:
@@ -32,13 +28,28 @@ def likely_locations(skeleton: bytes) -> Iterator[str]:
     for index in occurrences(skeleton, _LOCATION_ENTRY):
         with contextlib.suppress(IndexError, UnicodeDecodeError):
             length, start = decode_varint(skeleton, index + len(_LOCATION_ENTRY))
-            if length <= _MAX_LOCATION_BYTES:
+            if length <= _MAX_LOCATION_BYTES and b"\0" not in skeleton[start : start + length]:
                 yield skeleton[start : start + length].decode()
 
 
-def location_parts(location: str) -> list[str]:
-    """Windows' separator counts on every system, so that all read a location alike."""
-    return [part for part in re.split(r"[/\\]", location) if part not in ("", ".")]
+def stored_locations(path: str) -> set[str] | None:
+    """The locations in the model at a path, or None if there is no model.
+
+    Raises UnreadableFileError if that cannot be found out.
+    """
+    try:
+        file = FileSource(path, path)
+        if not is_model(file):
+            return None
+        skeleton = DeferredData().extract(file, "ModelProto")
+        if b"location" in skeleton:
+            # Other writers may order an entry's fields differently.
+            skeleton = parse("ModelProto", skeleton).SerializeToString()
+    except UnreadableFileError:
+        raise
+    except (OnnxIOError, FramingError, DecodeError, UnicodeDecodeError):
+        return None
+    return set(likely_locations(skeleton))
 
 
 def sha1(spans: Iterable[Span]) -> str:
@@ -57,81 +68,125 @@ def _number(reference: dict[str, str], key: str) -> int:
 
 
 class DataFolder:
-    """The external data files of one model."""
+    """The external data files of one model.
 
-    def __init__(self, folder: str | None, model_path: str | None = None) -> None:
+    `model_path` is the model's file, if it has one. `for_proto` says that the locations come
+    from a caller's ModelProto, which may be older than the files.
+    """
+
+    def __init__(
+        self, folder: str | None, model_path: str | None = None, *, for_proto: bool = False
+    ) -> None:
+        self.path = None if folder is None else os.path.realpath(folder)
+        self.files: dict[str, FileSource] = {}  # by location
         self._shown_folder = folder or ""
-        self._roots = [] if folder is None else [os.path.realpath(folder)]
-        if model_path is not None:
-            # In the Hugging Face cache, a model and its data are both links into another folder.
-            self._roots.append(os.path.dirname(os.path.realpath(model_path)))
-        self._files: dict[str, FileSource] = {}
-        self._digests: dict[FileSource, str] = {}
+        # In the Hugging Face cache, a model and its data are both links into another folder.
+        self._model_folder = model_path and os.path.dirname(os.path.realpath(model_path))
+        self.for_proto = for_proto
+        self._model_files: set[str] = set()  # the locations of files that are ONNX models
+        self._digests: dict[str, str] = {}
 
-    def hold(self, locations: Iterable[str]) -> None:
-        """Open files now, before a save can remove them. Their faults wait for a read."""
+    def open_all(self, locations: Iterable[str]) -> None:
+        """Open files now, before a save can remove them. Their errors wait for a read."""
         for location in dict.fromkeys(locations):
             with contextlib.suppress(OnnxIOError):
                 self.file(location)
 
     def close(self) -> None:
-        for file in self._files.values():
+        for file in self.files.values():
             file.release()
 
-    def refuse_replacing(self, path: str) -> None:
-        target = os.path.realpath(path)
-        if any(file.is_at(target) for file in self._files.values()):
-            raise OnnxIOError(f"{path}: is unwritable: it holds the model's external data")
-
     def file(self, location: str) -> FileSource:
-        if location not in self._files:
+        if location not in self.files:
             file = self._open(location)
-            if len(self._files) >= _max_held_files():
+            # Some exporters write a file for each tensor.
+            if self.files and too_many_open_files() and file.is_at(file.path):
                 file.release()
-            self._files[location] = file
-        return self._files[location]
+            self.files[location] = file
+        return self.files[location]
+
+    def holds_model(self, location: str) -> bool:
+        """Whether the location names an ONNX model, whose inline weights are the data."""
+        self.open_all([location])
+        return location in self._model_files
+
+    def directory_entries(self) -> set[str]:
+        """Every name on which the opened files depend."""
+        entries = (location_entry(self.path or "", location) for location in self.files)
+        return set().union(*map(link_chain, entries))
 
     def span(self, reference: dict[str, str], expected_length: int | None) -> Span:
         """The bytes that a tensor's `external_data` names, all of which exist."""
         offset, length = _number(reference, "offset"), _number(reference, "length")
-        file = self.file(reference.get("location", ""))
+        location = reference.get("location", "")
+        file = self.file(location)
         length = length or (file.size - offset if expected_length is None else expected_length)
         end = max(offset, offset + length)
         if end > file.size:
             cause = recognise_text(file) or cut_short(file.size, end)
             raise OnnxIOError(f"{file.name}: {cause}{'' if file.size else ' (it is empty)'}")
-        return Span(file, offset, length)
+        span = Span(file, offset, length)
+        if location in self._model_files and not is_tensor_data(span):
+            raise OnnxIOError(
+                f"{file.name}: is a model with no tensor of {length} bytes at byte {offset}: "
+                "it has changed since the reference was made, or base_dir is wrong"
+            )
+        return span
 
     def verify_checksum(self, reference: dict[str, str]) -> None:
         if expected := reference.get("checksum"):
-            file = self.file(reference.get("location", ""))
-            if file not in self._digests:
-                self._digests[file] = sha1([whole(file)])
-            if self._digests[file] != expected.lower():
+            file = self.file(location := reference.get("location", ""))
+            if location not in self._digests:
+                self._digests[location] = sha1([whole(file)])
+            if self._digests[location] != expected.lower():
                 raise OnnxIOError(
-                    f"{file.name}: its SHA-1 checksum is {self._digests[file]}, "
+                    f"{file.name}: its SHA-1 checksum is {self._digests[location]}, "
                     f"and the model expects {expected[:40]}"
                 )
 
     def _open(self, location: str) -> FileSource:
         if not location or "\0" in location or len(location) > _MAX_LOCATION_BYTES:
             raise OnnxIOError(f"the external data's location, {location[:100]!r}, is no file name")
-        parts = location_parts(location)
         outside = OnnxIOError(f"external data {location!r} is outside the folder of the model")
-        if re.match(r"([A-Za-z]:)?[/\\]", location) or ".." in parts:
+        if re.match(r"([A-Za-z]:)?[/\\]", location) or ".." in location_parts(location):
             raise outside
-        if not self._roots:
+        if self.path is None:
             raise OnnxIOError(
                 f"external data {location!r} is missing: pass base_dir=, the folder that holds it"
             )
-        path = os.path.realpath(os.path.join(self._roots[0], *parts))
-        if not any(Path(path).is_relative_to(root) for root in self._roots):
+        path = os.path.realpath(location_entry(self.path, location))
+        if not self._may_read(path):
             raise outside
         file = FileSource(path, f"external data {os.path.join(self._shown_folder, location)}")
         # A link may have been put in the way between the check and the opening.
         if os.path.realpath(path) != path or not file.is_at(path):
             raise outside
+        if self.for_proto:
+            file = references.resolve(self.path, location, file)
         # A failed download can be long enough to pass for a tensor.
         if (cause := recognise_text(file)) in (GIT_LFS, HTML_PAGE):
             raise OnnxIOError(f"{file.name}: {cause}")
+        # A few bytes of data could pass for a model by chance.
+        if file.size > LARGE_RECORD_BYTES and is_model(file):
+            self._model_files.add(location)
         return file
+
+    def _may_read(self, path: str) -> bool:
+        if self.path and is_inside(path, self.path):
+            return True
+        if self._model_folder:
+            return is_inside(path, self._model_folder)
+        return path in self._files_of_linked_models
+
+    @cached_property
+    def _files_of_linked_models(self) -> set[str]:
+        """A proto or bytes may read what a model that is linked into the folder would read."""
+        files = set()
+        for link in filter(os.DirEntry.is_symlink, list_folder(self.path or "")):
+            with contextlib.suppress(UnreadableFileError):
+                if (locations := stored_locations(link.path)) is not None:
+                    files.add(model := os.path.realpath(link.path))
+                    data = (location_entry(self.path or "", each) for each in locations)
+                    resolved = map(os.path.realpath, data)
+                    files.update(p for p in resolved if is_inside(p, os.path.dirname(model)))
+        return files

@@ -1,9 +1,10 @@
-"""Tensors, dense and sparse, whose data is read when it is asked for."""
+"""Dense tensors, whose data is read when it is asked for."""
 
 import contextlib
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,16 +17,17 @@ from .._schema.messages import EXTERNAL, MAX_MESSAGE_BYTES, Proto, entries, text
 from .._storage.document import Document
 from .._wire.skeleton import PLACEHOLDER_BYTES
 from .._wire.sources import MemorySource, Span, in_memory, total_length, whole
+from .read_only import ReadOnlyAttributes
 
 MAX_RANK = 64
-MAX_DENSE_BYTES = 1 << 31
+_BLOCK_ELEMENTS = 1 << 18  # a multiple of 8, so that a block of packed values ends on a byte
 
 
-class _BaseTensor(ABC):
-    def __init__(self, proto: Proto, document: Document, place: str = "") -> None:
-        self._proto = proto
-        self._document = document
-        self._place = place
+class BaseTensor(ReadOnlyAttributes, ABC):
+    def __init__(self, _proto: Proto, _document: Document, _place: str = "") -> None:
+        self._proto = _proto
+        self._document = _document
+        self._place = _place
 
     @property
     @abstractmethod
@@ -36,10 +38,12 @@ class _BaseTensor(ABC):
 
     @property
     def name(self) -> str:
+        """The stored name. A tensor in a node's attribute often has none."""
         return text(self._values_proto.name)
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The size of each dimension."""
         return tuple(self._proto.dims)
 
     @property
@@ -50,13 +54,17 @@ class _BaseTensor(ABC):
 
     @property
     def element_type(self) -> str:
-        """The name of the dtype. Unlike `dtype`, it imports nothing."""
+        """The name of the dtype, such as `"float32"` or `"string"`. It imports nothing."""
         return element_types.type_name(self._values_proto.data_type)
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """NumPy's dtype: `object` for strings, and from `ml_dtypes` where NumPy has none."""
         with self._error_context():
             return self._element().dtype
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_document": replace(self._document, proto=None, original=None)}
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self.numpy(copy=bool(copy)), dtype)
@@ -98,13 +106,16 @@ class _BaseTensor(ABC):
             raise OnnxIOError(f"{self._document.name}: {tensor}: {error}") from error.__cause__
 
 
-class Tensor(_BaseTensor):
-    """A dense tensor. Only `numpy()` reads its data."""
+class Tensor(BaseTensor):
+    """A dense tensor of a model or of a tensor file. Only `numpy()` reads its data.
 
-    def __init__(self, proto: Proto, document: Document, place: str = "") -> None:
-        super().__init__(proto, document, place)
-        # Looked up now, since the model forgets the data of an initializer that is replaced.
-        self._cut = document.deferred.get(proto.raw_data)
+    `np.asarray(tensor)` works too. To replace one, assign to `Model.initializers`.
+    """
+
+    def __init__(self, _proto: Proto, _document: Document, _place: str = "") -> None:
+        super().__init__(_proto, _document, _place)
+        # Looked up now, since the model discards the data of an initializer that is replaced.
+        self._deferred_data = _document.deferred.get(_proto.raw_data)
 
     @property
     def _values_proto(self) -> Proto:
@@ -120,23 +131,33 @@ class Tensor(_BaseTensor):
 
     @property
     def location(self) -> str | None:
-        """The external file that holds the data, as the model names it."""
+        """The external file that holds the data, as the model names it; None if it is inline."""
         if self._proto.data_location != EXTERNAL:
             return None
         return entries(self._proto.external_data).get("location")
 
     def numpy(self, *, copy: bool = False) -> Array:
-        """The values, read-only and a view of the file where the format allows.
+        """Read the values.
 
-        With `copy`, an aligned and writable array that does not depend on the file.
+        Args:
+            copy: Give an aligned, writable array that does not depend on the file. By default
+                the array is read-only, and a view of the mapped file where the format allows.
+
+        Returns:
+            An array of the tensor's shape and dtype.
+
+        Raises:
+            OnnxIOError: The data is missing, disagrees with the shape or has changed since the
+                load, or the model is closed.
         """
         self._document.require_open()
         with self._error_context():
             element = self._element()
             if element is STRING:
                 return self._shaped(self._strings(), copy=copy)
-            flat = element_types.decode(self._raw().view(), element, self._count())
-            return self._shaped(flat, copy=copy)
+            span = self._raw()
+            data = _read_into_array(span).data if copy or element.bits < 8 else span.view()
+            return self._shaped(element_types.decode(data, element, self._count()), copy=copy)
 
     def _raw(self) -> Span:
         """The data in raw form. Every size is checked here, before anything is allocated."""
@@ -148,12 +169,11 @@ class Tensor(_BaseTensor):
         # A type from a later ONNX cannot be decoded, but its bytes can be moved.
         element = element_types.BY_CODE.get(proto.data_type)
         expected = element.byte_count(self._count()) if element else None
-        is_raw = proto.HasField("raw_data")
-        # Raw data that is marked external, but has no location yet, waits for a save to move it.
-        if proto.data_location == EXTERNAL and (proto.external_data or not is_raw):
+        # Data that is marked external, but has no location yet, waits for a save to move it.
+        if proto.data_location == EXTERNAL and proto.external_data:
             span = self._document.data_folder.span(entries(proto.external_data), expected)
-        elif is_raw:
-            span = self._cut or in_memory(proto.raw_data)
+        elif proto.HasField("raw_data"):
+            span = self._deferred_data or in_memory(proto.raw_data)
         else:
             span = self._typed_as_raw()
         if expected is not None:
@@ -180,7 +200,7 @@ class Tensor(_BaseTensor):
         if total_length(spans) > MAX_MESSAGE_BYTES:
             raise OnnxIOError("its data is not raw, and is past protobuf's limit of 2 GiB")
         try:
-            return type(self._proto).FromString(b"".join(span.view() for span in spans))
+            return type(self._proto).FromString(b"".join(span.read() for span in spans))
         except DecodeError:
             raise OnnxIOError("its data is damaged") from None
 
@@ -198,6 +218,30 @@ class Tensor(_BaseTensor):
                 f"its dims {list(self.shape)} of {self.element_type} disagree with its data: "
                 f"they need {expected} {unit}, and it has {found}"
             )
+
+
+def _read_into_array(span: Span) -> Array:
+    data, position = np.empty(span.length, np.uint8), 0
+    for chunk in span.chunks():
+        data.data[position : position + len(chunk)] = chunk
+        position += len(chunk)
+    return data
+
+
+def split_into_blocks(flat: Array) -> Iterator[Array]:
+    return (flat[start : start + _BLOCK_ELEMENTS] for start in range(0, flat.size, _BLOCK_ELEMENTS))
+
+
+def blocks(tensor: Tensor) -> Iterator[Array]:
+    """The values in flat blocks, of the same lengths for every type, read one at a time."""
+    with tensor._error_context():
+        element, starts = tensor._element(), range(0, tensor._count(), _BLOCK_ELEMENTS)
+        if element is STRING:
+            yield from split_into_blocks(tensor._strings())
+            return
+        chunks = tensor._raw().chunks(element.byte_count(_BLOCK_ELEMENTS))
+        for start, chunk in zip(starts, chunks, strict=True):
+            yield element_types.decode(chunk, element, min(_BLOCK_ELEMENTS, starts.stop - start))
 
 
 def raw_data(tensor: Tensor) -> Span:
@@ -219,53 +263,3 @@ def verify_checksum(tensor: Tensor) -> None:
         return
     with tensor._error_context():
         tensor._document.data_folder.verify_checksum(entries(tensor._proto.external_data))
-
-
-class SparseTensor(_BaseTensor):
-    """A tensor that is stored as its non-zero `values` and their `indices`."""
-
-    @property
-    def _values_proto(self) -> Proto:
-        return self._proto.values
-
-    @property
-    def values(self) -> Tensor:
-        return Tensor(self._proto.values, self._document)
-
-    @property
-    def indices(self) -> Tensor:
-        return Tensor(self._proto.indices, self._document, f"{self.name}/indices")
-
-    def numpy(self, *, copy: bool = False) -> Array:
-        """The dense array, which is writable only with `copy`."""
-        values = self.values.numpy()
-        positions = self._positions()
-        with self._error_context():
-            count = self._count()
-            if count * values.itemsize > MAX_DENSE_BYTES:
-                raise OnnxIOError(
-                    f"its dims {list(self.shape)} are past the limit of 2 GiB for a dense copy; "
-                    "read its .values and .indices"
-                )
-            is_text = values.dtype == object
-            flat = np.full(count, "", object) if is_text else np.zeros(count, values.dtype)
-            flat[positions] = values.reshape(-1)
-            return self._shaped(flat, copy=copy)
-
-    def _positions(self) -> Array:
-        """ONNX allows either flat positions, or a row of coordinates for each value."""
-        count = self.values.size
-        if not count:
-            return np.zeros(0, np.int64)
-        indices = self.indices.numpy()
-        with self._error_context():
-            bounds = self.shape if indices.ndim == 2 else (self._count(),)
-            if indices.dtype.kind in "iu" and indices.shape in ((count,), (count, len(bounds))):
-                coordinates = indices.astype(np.int64).reshape(count, len(bounds)).T
-                with contextlib.suppress(ValueError, OverflowError):
-                    return np.asarray(np.ravel_multi_index(tuple(coordinates), bounds))
-            raise OnnxIOError(f"its indices disagree with its {count} values or its dims")
-
-
-def check_indices(tensor: SparseTensor) -> None:
-    tensor._positions()

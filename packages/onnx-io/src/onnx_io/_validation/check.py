@@ -7,7 +7,8 @@ from .._errors import OnnxIOError, printable
 from .._model.model import Model, document_of
 from .._schema.element_types import BY_NAME, STRING
 from .._schema.messages import MAX_MESSAGE_BYTES
-from .._tensors.tensor import SparseTensor, Tensor, check_indices, raw_data, verify_checksum
+from .._tensors.sparse import SparseTensor, check_indices
+from .._tensors.tensor import Tensor, raw_data, verify_checksum
 
 _FIRST_IR_WITH_OPSETS = 3
 

@@ -1,4 +1,4 @@
-"""How far apart two arrays of one shape are, in little memory."""
+"""How far apart two arrays or tensors of one shape are, in little memory."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._schema.element_types import Array
-
-_CHUNK_ELEMENTS = 1 << 18
+from .._tensors.tensor import Tensor, blocks, split_into_blocks
 
 
 class Deviation(NamedTuple):
@@ -16,11 +15,11 @@ class Deviation(NamedTuple):
 
 
 def measure_deviation(
-    expected: Array, actual: Array, *, rtol: float = 0.0, atol: float = 0.0
+    expected: Array | Tensor, actual: Array | Tensor, *, rtol: float = 0.0, atol: float = 0.0
 ) -> Deviation:
     """NaN equals NaN. `rtol` applies to floats alone."""
     largest, outside = 0.0, 0
-    for left, right in zip(_chunks(expected), _chunks(actual), strict=True):
+    for left, right in zip(_blocks(expected), _blocks(actual), strict=True):
         if left.dtype == right.dtype and left.tobytes() == right.tobytes():
             continue
         with np.errstate(all="ignore"):
@@ -30,10 +29,8 @@ def measure_deviation(
     return Deviation(largest, outside)
 
 
-def _chunks(array: Array) -> Iterator[Array]:
-    flat = array.reshape(-1)
-    for start in range(0, flat.size, _CHUNK_ELEMENTS):
-        yield flat[start : start + _CHUNK_ELEMENTS]
+def _blocks(values: Array | Tensor) -> Iterator[Array]:
+    return blocks(values) if isinstance(values, Tensor) else split_into_blocks(values.reshape(-1))
 
 
 def _distance(left: Array, right: Array) -> tuple[Array, Array | int]:

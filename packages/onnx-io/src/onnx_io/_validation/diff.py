@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from .._model.model import Model, current_skeleton
 from .._model.value_types import read_type
@@ -14,6 +15,7 @@ from .._tensors.traversal import function_label, node_label, tensors_in
 from .compare import measure_deviation
 
 _SHOWN_CHARACTERS = 80
+_TENSOR_PREFIX = "tensor "
 _ORDERED_FIELDS = ("node", "input", "output")
 
 
@@ -29,8 +31,21 @@ def compare_models(first: Model, second: Model, atol: float) -> list[Difference]
     others = second.tensors()
     for place, tensor in first.tensors().items():
         if place in others:
-            differences += _compare_tensors(f"tensor {place}", tensor, others[place], atol)
+            differences += _compare_tensors(_TENSOR_PREFIX + place, tensor, others[place], atol)
     return differences
+
+
+def summarize(differences: list[Difference]) -> dict[str, Any]:
+    """The numbers of differences in the structure and in the tensors, and the largest."""
+    tensors = [each for each in differences if each.place.startswith(_TENSOR_PREFIX)]
+    measured = [each for each in tensors if each.largest_difference is not None]
+    worst = max(measured, key=lambda each: each.largest_difference or 0.0, default=None)
+    return {
+        "structure": len(differences) - len(tensors),
+        "tensors": len(tensors),
+        "largest_difference": worst and worst.largest_difference,
+        "largest_in": worst and worst.place.removeprefix(_TENSOR_PREFIX),
+    }
 
 
 def _compare_tensors(place: str, first: Tensor, second: Tensor, atol: float) -> list[Difference]:
@@ -42,7 +57,7 @@ def _compare_tensors(place: str, first: Tensor, second: Tensor, atol: float) -> 
         if not changes and sha1([raw_data(first)]) != sha1([raw_data(second)]):
             changes.append("the bytes differ")
     elif first.shape == second.shape:
-        largest, outside = measure_deviation(first.numpy(), second.numpy(), atol=atol)
+        largest, outside = measure_deviation(first, second, atol=atol)
         if outside or changes:
             changes.append(f"largest difference {largest:g} ({outside} of {first.size} differ)")
     return [Difference(place, "; ".join(changes), largest)] if changes else []
@@ -105,7 +120,7 @@ def _label(item: Proto) -> str:
         case "NodeProto":
             return node_label(item)
         case "FunctionProto":
-            return function_label(item)
+            return function_label(item.domain, item.name, item.overload)
         case "OperatorSetIdProto":
             return text(item.domain) or "ai.onnx"
         case "SparseTensorProto":

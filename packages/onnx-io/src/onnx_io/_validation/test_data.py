@@ -1,4 +1,4 @@
-"""ONNX test-data folders: `input_N.pb` and `output_N.pb`, bound to a graph by position."""
+"""ONNX test-data folders: `input_N.pb` and `output_N.pb`, and their binding to a graph."""
 
 import contextlib
 import os
@@ -11,9 +11,11 @@ from typing import Any, ClassVar, TypeAlias
 from .._errors import OnnxIOError
 from .._model.model import ModelLike, opened_model
 from .._model.value_types import ValueInfo
-from .._wire.sources import Span, StrPath, path_text
-from .._writing.staging import remove_quietly, write_files
-from .value_files import load_value, serialize_value
+from .._storage.paths import StrPath, path_text
+from .._wire.sources import Span
+from .._writing.journal import remove_quietly
+from .._writing.staging import write_files
+from .value_files import load_value, serialize_value, stored_name
 
 Values: TypeAlias = Mapping[str, Any] | Sequence[Any]
 
@@ -22,7 +24,14 @@ _FILE_NAME = re.compile(r"(input|output)_([0-9]+)\.pb", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class TestData:
-    """Values by the graph's names: arrays, lists (sequences), dicts (maps) or None."""
+    """One set of test data.
+
+    A value is an array, a list for a sequence, a dict for a map, or None for an empty optional.
+
+    Attributes:
+        inputs: The inputs by name, in the graph's order.
+        outputs: The expected outputs by name. Empty if the folder has no output files.
+    """
 
     __test__: ClassVar[bool] = False  # for pytest, which collects by the name
 
@@ -31,7 +40,29 @@ class TestData:
 
 
 def load_test_data(folder: StrPath, model: ModelLike) -> TestData:
-    """Read a folder such as `test_data_set_0`. With no output files, `.outputs` is empty."""
+    """Read a folder of `input_N.pb` and `output_N.pb` files, such as `test_data_set_0`.
+
+    If the names stored in the files are exactly the graph's, each value goes to the input or
+    output that it names. Otherwise the files are bound by position.
+
+    Args:
+        folder: The folder to read.
+        model: The model that the data is for: a `Model`, an `onnx.ModelProto`, or anything that
+            `load` takes. Its declared types say how each file is read.
+
+    Returns:
+        The inputs and the expected outputs.
+
+    Raises:
+        OnnxIOError: A file is missing, damaged or of the wrong kind, or there are too many.
+
+    Example:
+        >>> import onnx, onnx_io
+        >>> model = onnx.parser.parse_model("negate (float[2] x) => (float[2] y) { y = Neg(x) }")
+        >>> onnx_io.save_test_data("test_data_set_0", model, {"x": [1, 2]}, {"y": [-1, -2]})
+        >>> onnx_io.load_test_data("test_data_set_0", model).outputs
+        {'y': array([-1., -2.], dtype=float32)}
+    """
     folder = path_text(folder)
     inputs, outputs = _signature(model)
     input_paths, output_paths = _numbered_paths(folder, "input"), _numbered_paths(folder, "output")
@@ -44,7 +75,20 @@ def load_test_data(folder: StrPath, model: ModelLike) -> TestData:
 def save_test_data(
     folder: StrPath, model: ModelLike, inputs: Values, outputs: Values | None = None
 ) -> None:
-    """Write values, given by name or in the graph's order, in place of the folder's earlier set."""
+    """Write `input_N.pb` and `output_N.pb` files, in place of the folder's earlier set.
+
+    Args:
+        folder: The folder to write. It is made if it is missing.
+        model: The model that the data is for: a `Model`, an `onnx.ModelProto`, or anything that
+            `load` takes.
+        inputs: A dict by name, or a list in the graph's order. An array must have the declared
+            dtype; Python's own numbers are converted to it. Shapes are not checked.
+        outputs: The expected outputs, in the same form. None writes no output files.
+
+    Raises:
+        OnnxIOError: The values do not match the graph's names or types, or the folder cannot be
+            written. The earlier set is then left whole.
+    """
     folder = path_text(folder)
     input_infos, output_infos = _signature(model)
     files = _serialize_side(folder, "input", inputs, input_infos)
@@ -117,7 +161,17 @@ def _load_side(folder: str, side: str, paths: list[str], infos: list[ValueInfo])
     if len(paths) != len(infos):
         state = "some are missing" if len(paths) < len(infos) else "too many"
         raise _wrong_count(folder, side, f"has {len(paths)} {side}_N.pb file(s) ({state})", infos)
+    paths = _in_order_of_names(paths, infos) or paths
     return {info.name: load_value(path, info.type) for info, path in zip(infos, paths, strict=True)}
+
+
+def _in_order_of_names(paths: list[str], infos: list[ValueInfo]) -> list[str] | None:
+    """The file of each value, if the names stored in the files are exactly the graph's."""
+    # Where a file keeps its name depends on the kind of value, which only the graph tells.
+    kinds = {info.type.kind: info.type for info in infos}
+    files = {(kind, stored_name(path, kinds[kind])): path for kind in kinds for path in paths}
+    ordered = [files.get((info.type.kind, info.name), "") for info in infos]
+    return ordered if sorted(ordered) == sorted(paths) else None
 
 
 def _serialize_side(

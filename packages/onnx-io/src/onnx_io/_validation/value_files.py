@@ -5,17 +5,21 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from .._errors import OnnxIOError
 from .._model.value_types import ValueType
 from .._schema.element_types import BY_NAME, STRING, Array, element_type_of
-from .._schema.messages import CLASSES, MAX_MESSAGE_BYTES, Proto, text
-from .._storage.document import Document, PathOrBytes, open_document
+from .._schema.messages import CLASSES, MAX_MESSAGE_BYTES, Proto, parse, text
+from .._storage.document import SMALL_FILE_BYTES, Document, Readable, open_document
+from .._storage.paths import StrPath, path_text
 from .._tensors.arrays import as_array, store_array, utf8
-from .._tensors.tensor import SparseTensor, Tensor
+from .._tensors.sparse import SparseTensor
+from .._tensors.tensor import Tensor
+from .._wire.scanner import FramingError
 from .._wire.skeleton import DeferredData
-from .._wire.sources import Span, StrPath, path_text, total_length
+from .._wire.sources import Span, total_length
 from .._writing.staging import write_files
 
 # In the order of the `elem_type` codes of SequenceProto and OptionalProto, which start at 1.
@@ -29,16 +33,78 @@ _MESSAGES = {
 _ANY_TENSOR = ValueType("tensor")
 
 
-def load_tensor(source: PathOrBytes, *, base_dir: StrPath | None = None) -> Tensor:
-    """Open a serialized TensorProto, such as a test's `input_0.pb`."""
+def load_tensor(source: Readable, *, base_dir: StrPath | None = None) -> Tensor:
+    """Open a serialized TensorProto, such as a test's `input_0.pb`.
+
+    Args:
+        source: A path, the file's content as bytes, or a binary file object.
+        base_dir: The folder of the tensor's external data. By default it is the file's own.
+
+    Returns:
+        The tensor, whose `numpy()` reads the values.
+
+    Raises:
+        OnnxIOError: The file is missing, damaged or holds something else, such as a sequence.
+
+    Example:
+        >>> import numpy as np, onnx_io
+        >>> onnx_io.save_tensor(np.arange(3), "ids.pb", name="ids")
+        >>> onnx_io.load_tensor("ids.pb")
+        Tensor('ids', int64, [3])
+    """
     document = open_document(source, "TensorProto", base_dir)
-    return Tensor(document.proto, document)
+    tensor = Tensor(document.proto, document)
+    if _is_container(document, tensor):
+        raise OnnxIOError(
+            f"{document.name}: holds a sequence, an optional or a map, not a tensor; "
+            "load_test_data reads those"
+        )
+    return tensor
+
+
+def _is_container(document: Document, tensor: Tensor) -> bool:
+    """A container's file parses as a TensorProto too, with its name as the dims."""
+    proto = document.proto
+    # A container has no fields with these numbers.
+    if proto.name or proto.HasField("raw_data") or proto.external_data or not document.original:
+        return False
+    with contextlib.suppress(OnnxIOError):
+        tensor.numpy()
+        return False
+    for message in ("SequenceProto", "MapProto"):  # an optional parses as a sequence of one
+        with contextlib.suppress(FramingError, DecodeError):
+            container = parse(message, DeferredData().extract(document.original, message))
+            if not len(UnknownFieldSet(container)):
+                return True
+    return False
 
 
 def save_tensor(array: Any, path: StrPath, *, name: str = "") -> None:
-    """Write an array as a serialized TensorProto, atomically."""
+    """Write an array as a serialized TensorProto, atomically.
+
+    Args:
+        array: An array of any dtype that ONNX has, or anything that `np.asarray` makes one of.
+        path: The file to write.
+        name: The name to store with the tensor.
+
+    Raises:
+        OnnxIOError: ONNX has no such dtype, the file would reach 2 GiB, or the path cannot be
+            written.
+    """
     path = path_text(path)
-    write_files({path: serialize_value(array, _ANY_TENSOR, name, path)})
+    spans = serialize_value(array, _ANY_TENSOR, name, path)
+    # Looking for leftovers lists the folder, which may hold many thousands of small tensors.
+    write_files({path: spans}, clear_abandoned=total_length(spans) > SMALL_FILE_BYTES)
+
+
+def stored_name(path: str, declared: ValueType) -> str | None:
+    """The name in a file, read as a value of that type; None if it is not one."""
+    with contextlib.suppress(OnnxIOError):
+        message = _MESSAGES[_storable(declared, path).kind]
+        with contextlib.closing(open_document(path, message)) as document:
+            proto = document.proto
+            return text((proto.values if message == "SparseTensorProto" else proto).name)
+    return None
 
 
 def _storable(declared: ValueType | None, where: str) -> ValueType:

@@ -96,8 +96,8 @@ class Scanner:
     ) -> Iterator[tuple[int, int, int, int]]:
         """Each record's tag, and the offsets after its tag, of its body and after its body.
 
-        The scan stops early once it has passed over `max_scalars` bare numbers: a list of a million
-        is better left to protobuf.
+        The scan stops early once it has passed over `max_scalars` records of one number each:
+        a list of a million is better left to protobuf's C parser.
         """
         open_groups = 0
         while position < end and max_scalars > 0:

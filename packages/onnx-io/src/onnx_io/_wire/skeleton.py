@@ -7,20 +7,19 @@ valid as packed floats, doubles and varints, so it can stand in any field that h
 
 import bisect
 import copy
-import itertools
 import os
 import sys
 from collections.abc import Callable
 
 from .._schema.messages import CLASSES, MAX_MESSAGE_BYTES, MAX_MESSAGE_DEPTH
 from .scanner import DELIMITED, FramingError, Piece, Scanner, encode_varint, occurrences
-from .sources import Source, Span, in_memory
+from .sources import MemorySource, Source, Span, in_memory
 
 PLACEHOLDER_BYTES = 32
 DATA_FIELDS = ("raw_data", "float_data", "double_data", "int32_data", "int64_data", "uint64_data")
 
 _DATA = "data"
-# These can hold millions of bare numbers, and then hold no tensor data to cut.
+# Where to give up scanning a message that lists millions of numbers, one to a record.
 _MAX_SCALARS_SCANNED = {
     "AttributeProto": 256,
     "TensorProto": 256,
@@ -105,26 +104,38 @@ def check_framing(source: Source, message: str) -> None:
     _rewrite(source, message, lambda start, end, pieces: end - start, lambda start, end: True)
 
 
+def is_tensor_data(span: Span) -> bool:
+    """Whether a span of a serialized model is preceded by the header of a data field its size."""
+    length = encode_varint(span.length)
+    start = span.offset - 1 - len(length)
+    if start < 0:
+        return False
+    header = span.source.read(start, 1 + len(length))
+    return _ROUTES["TensorProto"].get(header[0]) is _DATA and header[1:] == length
+
+
 class DeferredData:
-    """The data that the placeholders of one skeleton stand for."""
+    """The spans of tensor data that the placeholders of one skeleton stand for."""
 
     def __init__(self) -> None:
         # Random, so that no file can hold a placeholder of its own.
         self._prefix = os.urandom(12).hex().encode()
-        self._numbers = itertools.count()
+        self._count = 0
         self._spans: dict[bytes, Span] = {}
 
     def __bool__(self) -> bool:
         return bool(self._spans)
 
     def copy(self) -> "DeferredData":
-        """The same placeholders. The counter is shared, so that new ones differ."""
+        """The same placeholders, in a table of its own."""
         other = copy.copy(self)
         other._spans = dict(self._spans)
         return other
 
     def add(self, span: Span) -> bytes:
-        placeholder = b"%s%08x" % (self._prefix, next(self._numbers))
+        """Give the placeholder that stands for the span from now on."""
+        self._count += 1
+        placeholder = b"%s%08x" % (self._prefix, self._count)
         self._spans[placeholder] = span
         return placeholder
 
@@ -137,11 +148,11 @@ class DeferredData:
     def extract(self, source: Source, message: str) -> bytes:
         """The skeleton of a serialized message."""
 
-        def mark(start: int, end: int, pieces: list[Piece]) -> int:
+        def defer(start: int, end: int, pieces: list[Piece]) -> int:
             pieces.append(self.add(Span(source, start, end - start)))
             return PLACEHOLDER_BYTES
 
-        pieces = _rewrite(source, message, mark)
+        pieces = _rewrite(source, message, defer)
         if sum([piece.length for piece in pieces if isinstance(piece, Span)]) > MAX_MESSAGE_BYTES:
             raise LimitExceeded("its size is past the limit of 2 GiB, tensor data aside")
         return b"".join(
@@ -172,7 +183,7 @@ class DeferredData:
             pieces.append(skeleton[start:end])
             return length
 
-        source = in_memory(skeleton).source
+        source = MemorySource.of(skeleton)
         pieces = _rewrite(
             source, message, restore, lambda start, end: bool(placeholders_in(start, end))
         )

@@ -7,6 +7,7 @@ from .._model.model import Model, document_of
 from .._schema.element_types import STRING
 from .._tensors.tensor import raw_data, verify_checksum
 from .._wire.sources import in_memory
+from .destination import Destination
 from .staging import Progress, write_files
 
 _DTYPES = {
@@ -59,6 +60,6 @@ def save_safetensors(model: Model, path: str, progress: Progress | None = None) 
     encoded = json.dumps(header, separators=(",", ":")).encode()
     encoded += b" " * (-len(encoded) % 8)
     opening = in_memory(len(encoded).to_bytes(8, "little") + encoded)
-    document_of(model).data_folder.refuse_replacing(path)
+    Destination(path, document_of(model)).check_model_path()
     write_files({path: [opening, *spans]}, progress=progress)
     return left_out

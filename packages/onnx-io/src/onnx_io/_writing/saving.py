@@ -1,164 +1,205 @@
-"""`save`: choosing where the weights go, then writing."""
+"""`save`: plan, write temporary files, then switch over to them while the folder is locked."""
 
-import contextlib
-import numbers
+import io
 import os
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from typing import IO, Any
 
 from .._errors import OnnxIOError
-from .._model.model import (
-    Model,
-    ModelLike,
-    current_skeleton,
-    document_of,
-    is_unmodified,
-    opened_model,
+from .._model.model import Model, ModelLike, document_of, opened_model
+from .._storage import references
+from .._storage.document import stream_name
+from .._storage.files import FileSource, FileVersion
+from .._storage.paths import StrPath, path_text
+from .._wire.sources import Span, total_length
+from .destination import Destination
+from .journal import Journal, remove_quietly
+from .locks import folder_lock
+from .options import SaveOptions, check_options
+from .plan import Plan, make_plan
+from .staging import (
+    Progress,
+    ProgressMeter,
+    Rename,
+    link_or_copy,
+    publish,
+    require_writable,
+    stage,
+    transaction,
 )
-from .._schema.element_types import BY_CODE, STRING
-from .._schema.messages import EXTERNAL, MAX_MESSAGE_BYTES, Proto
-from .._storage.document import Document, directory_entry
-from .._storage.external_data import DataFolder
-from .._tensors.tensor import Tensor, raw_data
-from .._tensors.traversal import TensorEntry, tensors_in
-from .._wire.sources import Span, StrPath, path_text, total_length, whole
-from .data_files import DataNames
-from .layout import move_external, move_inline
-from .staging import Progress, remove_quietly, require_writable, write_files
 
-# Shape inference reads small tensors, such as Reshape's, and only finds them inline.
-MIN_EXTERNAL_BYTES = 1024
-
-
-@dataclass
-class _Plan:
-    model: list[Span]
-    new_data: dict[str, list[Span]] = field(default_factory=dict)
-    kept_data: set[str] = field(default_factory=set)
+_MAX_ATTEMPTS = 20
 
 
 def save(
     model: ModelLike,
-    path: StrPath,
+    path: StrPath | IO[bytes],
     *,
-    external_data: bool | None = None,
+    external_data: bool | StrPath | None = None,
     shard_size: int | None = None,
+    size_threshold: int | None = None,
     base_dir: StrPath | None = None,
     progress: Progress | None = None,
 ) -> None:
-    """Write a Model or an `onnx.ModelProto`, atomically.
+    """Write a model of any size, streaming its weights from file to file.
 
-    By default each weight stays inline or external as it is, until the file would reach 2 GiB.
-    `external_data` chooses for them all, and `shard_size` caps each data file, in bytes.
-    `base_dir` is the folder of a proto's external data. `progress` is called with the bytes
-    written so far, and their total.
+    A save to a path is atomic: if it fails or is killed, the old model or the new one is there,
+    whole. The first save names the data `NAME.onnx.data`. A save over a model gives new data a
+    new name, and removes the old data unless something else uses it.
+
+    Args:
+        model: A `Model`, an `onnx.ModelProto` (which is not changed), or anything `load` takes.
+        path: The file to write, or a binary file object, which gets the model with all its
+            weights inline.
+        external_data: Where the weights go. None leaves each inline or external as it is, shards
+            included, until the file would reach 2 GiB. True moves them to one data file, and a
+            name such as `"weights.bin"` to that file beside the model. False puts them inline.
+        shard_size: Move the weights to data files of at most this many bytes. A larger tensor
+            gets a file of its own.
+        size_threshold: Move out the tensors of this many bytes or more, and put the others
+            inline. With external data the default is 1024. Tensors that shape inference reads
+            are always inline.
+        base_dir: The folder that the external data of a proto or of bytes is read from.
+        progress: Called with the number of bytes written so far, and their total.
+
+    Raises:
+        OnnxIOError: A weight cannot be read, the path cannot be written, the save would replace
+            a file that another model reads, or an inline model would reach 2 GiB.
+
+    Example:
+        >>> import os, numpy as np, onnx, onnx_io
+        >>> w = onnx.numpy_helper.from_array(np.ones((100, 100), "float32"), "w")
+        >>> proto = onnx.helper.make_model(onnx.helper.make_graph([], "demo", [], [], [w]))
+        >>> onnx_io.save(proto, "model.onnx", external_data=True)
+        >>> sorted(os.listdir())
+        ['model.onnx', 'model.onnx.data']
     """
-    path = path_text(path)
-    if external_data not in (None, True, False):
-        raise OnnxIOError(f"{path}: external_data is True, False or None, not {external_data!r}")
-    if shard_size is not None:
-        if not (isinstance(shard_size, numbers.Real) and shard_size >= 1):
-            raise OnnxIOError(f"{path}: shard_size is a number of bytes, not {shard_size!r}")
-        if external_data is False:
-            raise OnnxIOError(f"{path}: shards are external data; drop external_data=False")
-        external_data = True
-    require_writable(path)
-    with (
-        opened_model(model, base_dir) as opened,
-        DataNames(path, document_of(opened).path) as names,
-    ):
-        document = document_of(opened)
-        document.require_open()
-        plan = _Planner(opened, path, shard_size, names).first_that_fits(external_data)
-        document.data_folder.refuse_replacing(path)
-        superseded = names.superseded(plan.kept_data)
-        files = {names.path(name): spans for name, spans in plan.new_data.items()}
-        write_files(
-            files | {path: plan.model},
-            new_files_like=[*superseded, path],
-            durable=bool(superseded),
-            progress=progress,
-        )
-        for old in superseded:
-            remove_quietly(old)
+    is_stream = hasattr(path, "write") and not isinstance(path, os.PathLike)
+    name = stream_name(path) if is_stream else path_text(path)
+    options = check_options(name, external_data, shard_size, size_threshold)
+    if not is_stream:
+        require_writable(name)
+    with opened_model(model, base_dir) as opened:
+        document_of(opened).require_open()
+        if is_stream:
+            _save_to_stream(opened, path, options, progress)
+        elif not any(_try_save(opened, name, options, progress) for _ in range(_MAX_ATTEMPTS)):
+            raise OnnxIOError(f"{name}: is unwritable: other saves keep changing its data files")
 
 
-class _Planner:
-    def __init__(self, model: Model, path: str, shard_size: int | None, names: DataNames) -> None:
-        self._model = model
-        self._document = document_of(model)
-        self._path = path
-        self._shard_size = shard_size
-        self._names = names
+def _try_save(model: Model, path: str, options: SaveOptions, progress: Progress | None) -> bool:
+    """Save, unless another save changes the folder meanwhile so that the plan is unsafe.
 
-    def first_that_fits(self, external_data: bool | None) -> _Plan:
-        for plan in self._candidates(external_data):
-            if (size := total_length(plan.model)) <= MAX_MESSAGE_BYTES:
-                return plan
-        raise OnnxIOError(
-            f"{self._path}: the model's file would have {size} bytes, past the limit of 2 GiB "
-            "for onnx and onnxruntime; its weights need external data"
-        )
-
-    def _candidates(self, external_data: bool | None) -> Iterator[_Plan]:
-        if external_data is None:
-            yield self._as_it_is()
-        elif not external_data:
-            yield self._inline()
-            return
-        yield self._external(lambda entry: entry.movable and self._can_move(entry))
-        yield self._external(self._can_move)
-
-    def _as_it_is(self) -> _Plan:
-        skeleton, external = self._select()
-        kept = _locations_in_place(external, self._document, self._path)
-        if external and not kept:
-            return self._moved_out(skeleton, external)
-        return _Plan(self._serialize(skeleton, moved=False), kept_data=kept)
-
-    def _inline(self) -> _Plan:
-        skeleton, external = self._select()
-        move_inline(external, self._document)
-        return _Plan(self._serialize(skeleton, moved=bool(external)))
-
-    def _external(self, also: Callable[[TensorEntry], bool]) -> _Plan:
-        return self._moved_out(*self._select(also))
-
-    def _moved_out(self, skeleton: Proto, tensors: list[TensorEntry]) -> _Plan:
-        data = move_external(tensors, self._document, self._shard_size, self._names.fresh)
-        return _Plan(self._serialize(skeleton, moved=bool(tensors)), data)
-
-    def _select(
-        self, also: Callable[[TensorEntry], bool] = lambda entry: False
-    ) -> tuple[Proto, list[TensorEntry]]:
-        """A skeleton to change, with its external tensors and those that `also` picks."""
-        skeleton = current_skeleton(self._model)
-        tensors = tensors_in(skeleton)
-        return skeleton, [t for t in tensors if t.proto.data_location == EXTERNAL or also(t)]
-
-    def _can_move(self, entry: TensorEntry) -> bool:
-        proto = entry.proto
-        if BY_CODE.get(proto.data_type, STRING) is STRING or proto.HasField("segment"):
-            return False
-        return Tensor(proto, self._document, entry.place).nbytes >= MIN_EXTERNAL_BYTES
-
-    def _serialize(self, skeleton: Proto, *, moved: bool) -> list[Span]:
-        # Other writers order and pack fields differently, so only a copy is the same bytes.
-        if not moved and self._document.original and is_unmodified(self._model):
-            return [whole(self._document.original)]
-        return self._document.deferred.splice(skeleton.SerializeToString(), "ModelProto")
+    The slow part runs without a lock, so saves never wait long for each other.
+    """
+    document = document_of(model)
+    before = Destination(path, document)
+    plan = make_plan(model, options, before, path)
+    _check(plan, options, before)
+    in_two_steps = _replaces_live_data(plan, options, before)
+    with transaction(path) as journal:
+        left_by_kills = journal.clear_abandoned()
+        journal.record([*plan.new_data, *plan.kept_data])
+        renames = _stage(journal, plan, before, progress, in_two_steps=in_two_steps)
+        with folder_lock(before.folder):
+            now = Destination(path, document)
+            if options.data_name:
+                _check(plan, options, now)
+            elif not (now.is_free(plan.new_data) and now.can_keep(plan.kept_data)):
+                return False
+            if _replaces_live_data(plan, options, now) and not in_two_steps:
+                return False
+            kept = {*plan.new_data, *plan.kept_data}
+            superseded = now.superseded(kept | journal.used_by_running_saves(), left_by_kills)
+            journal.record(map(os.path.basename, superseded))
+            _publish(journal, renames, plan, now)
+            for old in [*superseded, *([renames[0].target] if in_two_steps else [])]:
+                remove_quietly(old)
+    return True
 
 
-def _locations_in_place(external: list[TensorEntry], document: Document, path: str) -> set[str]:
-    """The data files of a model that is saved over itself, if all can stay as they are."""
-    if document.path != directory_entry(path):
-        return set()
-    tensors = [Tensor(entry.proto, document, entry.place) for entry in external]
-    for tensor in tensors:
-        raw_data(tensor)
-    locations = {tensor.location or "" for tensor in tensors}
-    here, there = document.data_folder, DataFolder(os.path.dirname(path))
-    with contextlib.closing(there), contextlib.suppress(OnnxIOError):
-        if all(here.file(location).is_at(there.file(location).path) for location in locations):
-            return locations
-    return set()
+def _check(plan: Plan, options: SaveOptions, destination: Destination) -> None:
+    destination.check_model_path()
+    for name in plan.new_data:
+        require_writable(destination.path_of(name))
+        if options.data_name:
+            destination.check_fixed_name(name, appending=bool(plan.appended_to))
+
+
+def _replaces_live_data(plan: Plan, options: SaveOptions, destination: Destination) -> bool:
+    """Whether the new data takes a fixed name that the graph now at the path refers to."""
+    return bool(options.data_name and plan.new_data) and destination.old_model_uses(plan.new_data)
+
+
+def _stage(
+    journal: Journal,
+    plan: Plan,
+    destination: Destination,
+    progress: Progress | None,
+    *,
+    in_two_steps: bool,
+) -> list[Rename]:
+    """Write the temporary files, and give the renames that put them in place.
+
+    Two files cannot be replaced in one step. So with `in_two_steps`, the new data first appears
+    under a name of its own, with an interim graph. Then nothing refers to the fixed name, and the
+    data and the final graph can follow. The graph at the path has its own weights throughout.
+    """
+    files = [(destination.path_of(name), file.spans) for name, file in plan.new_data.items()]
+    interim_names = destination.names.versioned(1) if in_two_steps else []
+    if in_two_steps:
+        files.append((destination.path, plan.model_with_names(interim_names)))
+    files.append((destination.path, plan.model))
+    old_data = destination.old_data(plan.kept_data)
+    meter = ProgressMeter(progress, sum(total_length(spans) for _, spans in files))
+    like, durable = [*old_data[:1], destination.path], in_two_steps or bool(old_data)
+    renames = [stage(journal, *file, meter, like=like, durable=durable) for file in files]
+    if not in_two_steps:
+        return renames
+    data, interim_graph, graph = renames
+    journal.record(interim_names)
+    link_or_copy(data.staged, second_name := journal.temporary_name())
+    return [Rename(second_name, destination.path_of(interim_names[0])), interim_graph, data, graph]
+
+
+def _publish(journal: Journal, renames: list[Rename], plan: Plan, now: Destination) -> None:
+    """Rename the files, and keep the references in the caller's proto valid."""
+    folder = plan.document.data_folder
+    for location in now.own_locations():
+        references.before_replacing(folder.path or "", location, folder.file(location))
+    publish(journal, renames)
+    if plan.appended_to:
+        new = FileVersion.of(os.stat(now.path_of(*plan.new_data)))
+        references.after_appending(folder.path or "", plan.appended_to.version, new)
+
+
+def _save_to_stream(
+    model: Model, stream: Any, options: SaveOptions, progress: Progress | None
+) -> None:
+    name = stream_name(stream)
+    if options.external:
+        raise OnnxIOError(f"{name}: external data needs a path, not a file object")
+    if isinstance(stream, io.TextIOBase):
+        raise OnnxIOError(f"{name}: is open as text; open it with the mode 'wb'")
+    spans = make_plan(model, options, None, name).model
+    _refuse_writing_into_source(stream, spans, name)
+    meter = ProgressMeter(progress, total_length(spans))
+    try:
+        for chunk in (chunk for span in spans for chunk in span.chunks()):
+            rest = bytes(chunk)
+            while rest:
+                count = stream.write(rest)
+                # Only an unbuffered file takes less than it is given.
+                rest = rest[count or 0 :] if isinstance(stream, io.RawIOBase) else b""
+            meter.advance(len(chunk))
+    except (OSError, ValueError, TypeError) as error:
+        raise OnnxIOError(f"{name}: is unwritable: {error}") from error
+
+
+def _refuse_writing_into_source(stream: Any, spans: list[Span], name: str) -> None:
+    try:
+        status = os.fstat(stream.fileno())
+    except (AttributeError, OSError, ValueError):
+        return
+    files = {span.source for span in spans if isinstance(span.source, FileSource)}
+    if any(file.version == FileVersion.of(status) for file in files):
+        raise OnnxIOError(f"{name}: the weights are read from this file; pass its path instead")

@@ -4,16 +4,32 @@ import contextlib
 import errno
 import os
 import stat
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import BinaryIO, TypeAlias
+from typing import BinaryIO, NamedTuple, TypeAlias
 
 from .._errors import OnnxIOError
 from .._wire.sources import Span, total_length
+from .journal import Journal, remove_quietly
+from .locks import folder_lock
 
 Progress: TypeAlias = Callable[[int, int], object]
 
 _CREATE_FLAGS = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+
+
+class Rename(NamedTuple):
+    staged: str
+    target: str
+
+
+class ProgressMeter:
+    def __init__(self, report: Progress | None, total: int) -> None:
+        self._report, self._total, self._written = report, total, 0
+
+    def advance(self, count: int) -> None:
+        self._written += count
+        if self._report:
+            self._report(self._written, self._total)
 
 
 def require_writable(path: str) -> None:
@@ -33,8 +49,64 @@ def require_writable(path: str) -> None:
             raise OnnxIOError(f"{path}: is unwritable: the file is read-only")
 
 
+@contextlib.contextmanager
+def transaction(path: str) -> Iterator[Journal]:
+    """The journal of a save to `path`. Whatever happens, no temporary file outlasts the block."""
+    try:
+        with contextlib.closing(Journal(path)) as journal:
+            yield journal
+    except OSError as error:
+        cause = error.strerror or str(error)
+        if os.name == "nt" and error.errno == errno.EACCES:
+            cause += " (Windows cannot replace an open model: close it, or save to another name)"
+        raise OnnxIOError(f"{path}: is unwritable: {cause}") from error
+
+
+def write_files(
+    files: Mapping[str, Sequence[Span]],
+    *,
+    progress: Progress | None = None,
+    clear_abandoned: bool = True,
+) -> None:
+    """Write all the files, which share a folder, or none. The last appears last."""
+    if not files:
+        return
+    for path in files:
+        require_writable(path)
+    meter = ProgressMeter(progress, sum(map(total_length, files.values())))
+    with transaction(last := list(files)[-1]) as journal:
+        if clear_abandoned:
+            journal.clear_abandoned()
+        renames = [stage(journal, path, spans, meter) for path, spans in files.items()]
+        with folder_lock(os.path.dirname(last)):
+            publish(journal, renames)
+
+
+def stage(
+    journal: Journal,
+    path: str,
+    spans: Iterable[Span],
+    meter: ProgressMeter,
+    *,
+    like: Iterable[str] = (),
+    durable: bool = False,
+) -> Rename:
+    """Write a file under a temporary name. With `durable`, wait until it is on the disk.
+
+    It takes the mode of the file that it will replace, or else of the first of `like` that exists.
+    """
+    staged = journal.temporary_name()
+    with _create(staged, like=(path, *like)) as file:
+        for source, offset, length in spans:
+            for count in source.copy_to(file, offset, length):
+                meter.advance(count)
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
+    return Rename(staged, path)
+
+
 def _create(path: str, like: Iterable[str]) -> BinaryIO:
-    """A new file with the mode and the owner of the first of `like` that exists."""
     example = next(map(os.stat, filter(os.path.isfile, like)), None)
     descriptor = os.open(path, _CREATE_FLAGS, 0o600 if example else 0o666)
     if example:
@@ -47,89 +119,40 @@ def _create(path: str, like: Iterable[str]) -> BinaryIO:
     return open(descriptor, "wb")
 
 
-def write_files(
-    files: Mapping[str, Sequence[Span]],
-    *,
-    new_files_like: Sequence[str] = (),
-    durable: bool = False,
-    progress: Progress | None = None,
-) -> None:
-    """Write all the files or none. The last appears last, in one atomic step.
-
-    A file takes the mode of the one that it replaces, or else of the first of `new_files_like`
-    that exists. With `durable`, each is on the disk before any is renamed.
-    """
-    if not files:
-        return
-    for path in files:
-        require_writable(path)
-    total, written = sum(map(total_length, files.values())), 0
-    staged = {path: _temporary_name(path) for path in files}
+def link_or_copy(path: str, new_path: str) -> None:
     try:
-        for path, spans in files.items():
-            with _create(staged[path], like=(path, *new_files_like)) as file:
-                for source, offset, length in spans:
-                    for count in source.copy_to(file, offset, length):
-                        written += count
-                        if progress:
-                            progress(written, total)
-                if durable:
-                    file.flush()
-                    os.fsync(file.fileno())
-        _publish(staged)
-    except OSError as error:
-        cause = error.strerror or str(error)
-        if os.name == "nt" and error.errno == errno.EACCES:
-            cause += " (Windows cannot replace an open model: close it, or save to another name)"
-        raise OnnxIOError(f"{path}: is unwritable: {cause}") from error
-    finally:
-        for temporary in staged.values():
-            remove_quietly(temporary)
+        os.link(path, new_path, follow_symlinks=False)
+    except (OSError, NotImplementedError):
+        import shutil  # slow to import
+
+        shutil.copy2(path, new_path, follow_symlinks=False)
 
 
-def _publish(staged: Mapping[str, str]) -> None:
-    """Rename each into place. If the last does not get there, put back what the others replaced."""
-    *others, last = staged
-    set_aside = {path: _temporary_name(path) for path in others if os.path.lexists(path)}
+def publish(journal: Journal, renames: Sequence[Rename]) -> None:
+    """Do the renames in order. If the last does not happen, undo the others in reverse order."""
+    *others, last = renames
+    backups = {rename: journal.temporary_name() for rename in others}
     try:
-        for path in others:
-            if path in set_aside:
-                os.replace(path, set_aside[path])
-            os.replace(staged[path], path)
-        os.replace(staged[last], last)
+        for rename, backup in backups.items():
+            if os.path.lexists(rename.target):
+                # The last target is the model, which must not be absent even for a moment.
+                set_aside = link_or_copy if rename.target == last.target else os.replace
+                set_aside(rename.target, backup)
+            os.replace(*rename)
+        os.replace(*last)
     finally:
         # The folder is asked, since an interrupt can come between a rename and any note of it.
-        if os.path.lexists(staged[last]):
-            for path in others:
-                if path in set_aside and os.path.lexists(set_aside[path]):
-                    os.replace(set_aside[path], path)
-                elif not os.path.lexists(staged[path]):
-                    remove_quietly(path)
-        for old in set_aside.values():
-            remove_quietly(old)
+        if os.path.lexists(last.staged):
+            _undo(journal, backups)
 
 
-@contextlib.contextmanager
-def folder_lock(folder: str) -> Iterator[None]:
-    """Wait for the others that hold the folder, where the system can lock one."""
-    with contextlib.ExitStack() as held:
-        if sys.platform != "win32":
-            import fcntl
-
-            with contextlib.suppress(OSError):
-                descriptor = os.open(folder, os.O_RDONLY)
-                held.callback(os.close, descriptor)
-                fcntl.flock(descriptor, fcntl.LOCK_EX)
-                # Closing is not enough if the process has forked meanwhile.
-                held.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)
-        yield
-
-
-def _temporary_name(path: str) -> str:
-    folder, name = os.path.split(path)
-    return os.path.join(folder, f".{name[:50]}.{os.urandom(6).hex()}.tmp")
-
-
-def remove_quietly(path: str) -> None:
-    with contextlib.suppress(OSError):
-        os.unlink(path)
+def _undo(journal: Journal, backups: Mapping[Rename, str]) -> None:
+    # Should this fail too, the backups are all that is left of the old files.
+    disposable, journal.temporary_files = journal.temporary_files, [r.staged for r in backups]
+    for (staged, target), backup in reversed(list(backups.items())):
+        published = not os.path.lexists(staged)
+        if os.path.lexists(backup) and (published or not os.path.lexists(target)):
+            os.replace(backup, target)
+        elif published:
+            remove_quietly(target)
+    journal.temporary_files = disposable
