@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-LARGE = 5000  # float32 elements: enough to be cut out of the outline
+LARGE = 5000  # float32 elements: enough to be left in the file by a load
 
 
 def weights(count=LARGE, seed=0):
@@ -136,3 +136,9 @@ def arrays_of(model):
 
 def onnx_arrays(proto):
     return {tensor.name: numpy_helper.to_array(tensor) for tensor in proto.graph.initializer}
+
+
+def references(path):
+    """The external-data entries of each initializer; none for one that is inline."""
+    tensors = onnx.load(path, "protobuf", load_external_data=False).graph.initializer
+    return [{pair.key: pair.value for pair in tensor.external_data} for tensor in tensors]

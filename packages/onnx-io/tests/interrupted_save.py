@@ -14,24 +14,30 @@ LAYOUTS = {
     "inline": {"external_data": False},
     "external": {"external_data": True},
     "shards": {"shard_size": 45_000},
+    "fixed": {"external_data": "weights.bin"},
 }
+
+SYSTEM_CALLS = ("open", "chmod", "fsync", "link", "replace", "unlink")
 
 
 @contextlib.contextmanager
-def fail_at_step(step, fail, os_calls):
+def before_each_step(interfere, os_calls):
     """A step is one of those calls, or a write, which the yielded progress function hears of."""
     steps = itertools.count()
 
     def counted(function):
-        def call(*arguments):
-            if next(steps) == step:
-                fail()
-            return function(*arguments)
+        def call(*arguments, **options):
+            interfere(next(steps))
+            return function(*arguments, **options)
 
         return call
 
     with mock.patch.multiple(os, **{name: counted(getattr(os, name)) for name in os_calls}):
         yield counted(lambda written, total: None)
+
+
+def fail_at_step(step, fail, os_calls):
+    return before_each_step(lambda number: number == step and fail(), os_calls)
 
 
 def save_until_killed(step, source, path, layout):
@@ -40,7 +46,7 @@ def save_until_killed(step, source, path, layout):
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         assert status in (0, -signal.SIGKILL)
         return status == 0
-    model, calls = onnx_io.load(source), ("open", "chmod", "fsync", "replace", "unlink")
+    model, calls = onnx_io.load(source), SYSTEM_CALLS[1:]
     with fail_at_step(step, lambda: os.kill(os.getpid(), signal.SIGKILL), calls) as progress:
         onnx_io.save(model, path, progress=progress, **layout)
     return os._exit(0)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import pytest
 from builders import assert_same, written
 from onnx import numpy_helper
 from onnx.backend.test import loader
@@ -82,10 +83,39 @@ def test_the_models_that_onnx_ships(tmp_path):
             check_test_data(folder, model, proto, tmp_path)
 
 
-def test_the_node_models_that_onnx_builds(tmp_path):
+@pytest.fixture(scope="module")
+def cases():
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
-        cases = loader.load_model_tests(kind="node")
+        return loader.load_model_tests(kind="node")
+
+
+def passes_the_checker(path):
+    try:
+        onnx.checker.check_model(path, full_check=True)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
+        return False
+    return True
+
+
+@pytest.mark.slow
+def test_every_operand_that_shape_inference_reads_stays_inline(cases, tmp_path):
+    """Each operator gets its inputs as initializers, and all that may move out does."""
+    checked, broken = 0, []
+    for case in (case for case in cases if case.model and "_expanded" not in case.name):
+        proto = onnx.load_from_string(case.model.SerializeToString())
+        for info, value in zip(proto.graph.input, case.data_sets[0][0], strict=True):
+            if isinstance(value, np.ndarray | np.generic):
+                proto.graph.initializer.append(numpy_helper.from_array(value, info.name))
+        if passes_the_checker(proto):
+            onnx_io.save(proto, path := tmp_path / "m.onnx", size_threshold=0)
+            checked += 1
+            broken += [] if passes_the_checker(path) else [case.name]
+            path.unlink()
+    assert (checked > 1000, broken) == (True, [])
+
+
+def test_the_node_models_that_onnx_builds(cases, tmp_path):
     assert len(cases) > 1000
     names = {case.name for case in cases}
     # Older releases of onnx ship these as files, which the test above reads.

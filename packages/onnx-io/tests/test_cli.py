@@ -2,6 +2,7 @@ import hashlib
 import os
 import subprocess
 import sys
+import tracemalloc
 
 import ml_dtypes
 import numpy as np
@@ -27,7 +28,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 import onnx_io
 
-COMMANDS = ["info", "tensors", "meta", "diff", "check", "convert", "verify"]
+COMMANDS = ["info", "tensors", "nodes", "stats", "meta", "diff", "check", "convert", "verify"]
 
 
 @pytest.fixture(autouse=True)
@@ -61,6 +62,9 @@ def test_version_and_help(cli):
         "convert m.onnx o.onnx --inline --external",
         "convert m.onnx o.onnx --shard-size 0",
         "convert m.onnx o.onnx --shard-size lots",
+        "convert m.onnx o.onnx --data-name w.bin --inline",
+        "convert m.onnx o.onnx --data-name w.bin --shard-size 1MB",
+        "convert m.onnx o.onnx --size-threshold some",
         "convert m.onnx m.onnx --safetensors",
         "diff m.onnx m.onnx --atol nan",
     ],
@@ -96,6 +100,69 @@ def test_tensors_lists_every_place(cli, tmp_path):
     )
 
 
+def test_nodes_lists_subgraphs_and_functions(cli, tmp_path):
+    def listed(*arguments):
+        rows = cli("nodes", "m.onnx", *arguments, "--json").json()
+        return [(row["graph"], row["op_type"]) for row in rows]
+
+    proto, _ = everywhere_model()
+    proto.graph.node[0].name = "encoder/constant[0]"
+    written(proto, tmp_path / "m.onnx")
+    main, function = (
+        [("", "Constant"), ("", "Custom")],
+        [("local.F", "Constant"), ("local.F", "If")],
+    )
+    assert listed() == [*main, ("n/g", "If"), *function]
+    assert listed("--op", "if") == [("n/g", "If"), ("local.F", "If")]
+    assert listed("--op", "local.Custom", "--op", "Constant") == [*main, function[0]]
+    assert listed("encoder/*") == listed("encoder/constant[0]") == main[:1]
+    assert listed("de?p") == [("n/g", "If")]
+    assert cli("nodes", "m.onnx", "encoder/*", "--op", "If") == (0, "", "")
+
+
+def test_nodes_shows_values_and_attributes(cli, tmp_path):
+    node = helper.make_node("Clip", ["x"], ["y"], "clip", max=np.inf, axes=[1], raw=b"\xff")
+    written(model_of([node]), tmp_path / "m.onnx")
+    assert cli("nodes", "m.onnx").out == "clip  Clip  x -> y  axes=[1] max=inf raw=b'\\xff'\n"
+    [row] = cli("nodes", "m.onnx", "--json").json()
+    assert (row["name"], row["inputs"], row["outputs"]) == ("clip", ["x"], ["y"])
+    assert row["attributes"] == {"axes": [1], "max": "inf", "raw": "b'\\xff'"}
+
+
+@pytest.mark.parametrize(
+    ("values", "figures"),
+    [
+        (np.float32([np.nan, 0, -0.0, -1, 4, np.inf]), [-1, 4, 0.75, 2, 1, 1]),
+        (np.float32([np.nan]), [None, None, None, 0, 1, 0]),
+        (np.float32([]), [None, None, None, 0, 0, 0]),
+        (np.float64([1e308, 1e308]), [1e308, 1e308, 1e308, 0, 0, 0]),
+        (np.float16([60_000, 60_000]), [60_000, 60_000, 60_000, 0, 0, 0]),
+        (np.array([np.nan, 2], ml_dtypes.bfloat16), [2, 2, 2, 0, 1, 0]),
+        (np.array([-8, 0, 5], ml_dtypes.int4), [-8, 5, -1, 1, 0, 0]),
+        (np.int64([2**62 + 1]), [2**62 + 1, 2**62 + 1, 2**62, 0, 0, 0]),
+        (np.array([True, False]), [0, 1, 0.5, 1, 0, 0]),
+        (np.complex64([3 + 4j]), [5, 5, 5, 0, 0, 0]),
+        (np.array(["a"]), [None] * 6),
+        (np.arange(600_001), [0, 600_000, pytest.approx(300_000), 1, 0, 0]),
+    ],
+)
+def test_stats(cli, values, figures, tmp_path):
+    written(model_of(initializers=[numpy_helper.from_array(values, "w")]), tmp_path / "m.onnx")
+    [row] = cli("stats", "m.onnx", "--json").json()
+    assert [row[key] for key in ("min", "max", "mean", "zeros", "nans", "infinities")] == figures
+    assert len(cli("stats", "m.onnx").out.splitlines()) == 2
+
+
+def test_stats_streams_the_tensors_that_match(cli, tmp_path):
+    written(sum_model(count=3_000_000, terms=2), tmp_path / "m.onnx")
+    tracemalloc.start()
+    [row] = cli("stats", "m.onnx", "*1", "--json").json()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 6_000_000
+    assert row["mean"] == pytest.approx(weights(3_000_000, 1).mean(dtype=np.float64))
+
+
 def test_names_cannot_send_control_codes_or_markup(cli, tmp_path):
     name = "[bold]\x1b]0;x\x07\x9b2J\u202e\r[/nope]"
     tensor = TensorProto(name=name, data_type=1, dims=[2], data_location=1)
@@ -108,6 +175,8 @@ def test_names_cannot_send_control_codes_or_markup(cli, tmp_path):
     for command in (
         "info",
         "tensors",
+        "nodes",
+        "stats",
         "meta",
         "meta k",
         "diff m.onnx",
@@ -134,6 +203,12 @@ def test_meta(cli):
     assert cli("meta", "m.onnx", "c") == (1, "", "error: m.onnx: has no metadata key 'c'")
 
 
+def test_meta_prints_other_scripts_as_they_are(cli):
+    title = "翻訳\u3000モデル\u00a0می\u200cخواهم"
+    cli("meta", "m.onnx", "--set", f"title={title}")
+    assert cli("meta", "m.onnx", "title").out == title + "\n"
+
+
 def test_an_empty_argument_of_meta_is_not_taken_for_none(cli):
     assert "path to write is missing" in cli("meta", "m.onnx", "--set", "a=b", "-o", "").err
     for arguments in ([""], ["--delete", ""]):
@@ -146,7 +221,7 @@ def test_diff_shows_where_long_values_part_and_takes_later_types(cli, tmp_path):
         node = helper.make_node("Op", [], ["y"], ids=[0] * 99 + [last])
         future = TensorProto(name="future", data_type=99, dims=[1], raw_data=bytes([last]))
         written(model_of([node], initializers=[future]), tmp_path / name)
-    ids, tensor = cli("diff", "a", "b").out.splitlines()
+    ids, tensor, _ = cli("diff", "a", "b").out.splitlines()
     assert "0, 1] -> ..." in ids and ids.endswith("0, 2]")
     assert (tensor, cli("diff", "a", "a").status) == ("tensor future: the bytes differ", 0)
 
@@ -179,6 +254,7 @@ def test_diff_names_each_change_of_structure(cli, tmp_path):
         "opset_import[ai.onnx].version: 21 -> 20",
         "metadata_props[k]: added",
         "tensor w1: float32[5000] -> float32[50, 100]",
+        "8 differences: 7 in the structure, 1 in the tensors",
     ]
 
 
@@ -207,6 +283,22 @@ def test_diff_gives_the_largest_difference(cli, first, second, largest, tmp_path
     found = [(d["place"], d["largest_difference"]) for d in result.json()["differences"]]
     assert (result.status, found) == (1, [("tensor c", largest)])
     assert cli("diff", "a", "a").status == 0
+
+
+def test_diff_ends_with_a_summary(cli):
+    model = onnx_io.load("m.onnx")
+    for name, change in {"w0": 1, "w2": 100}.items():
+        model.initializers[name] = model.initializers[name].numpy() + np.float32(change)
+    onnx_io.save(model, "n.onnx")
+    assert cli("diff", "m.onnx", "n.onnx").out.splitlines()[-1] == (
+        "2 differences: 0 in the structure, 2 in the tensors; the largest is 100, in w2"
+    )
+    assert cli("diff", "m.onnx", "n.onnx", "--json").json()["summary"] == {
+        "structure": 0,
+        "tensors": 2,
+        "largest_difference": pytest.approx(100),
+        "largest_in": "w2",
+    }
 
 
 def test_diff_has_a_tolerance(cli):
@@ -250,6 +342,15 @@ def test_convert_between_layouts_in_place(cli, tmp_path):
         assert_same(onnx_arrays(onnx.load("m.onnx")), onnx_arrays(sum_model()))
     cli("convert", "m.onnx", "m.onnx", "--inline")
     assert (names_in("."), (tmp_path / "m.onnx").read_bytes()) == (["m.onnx"], original)
+
+
+def test_convert_to_a_fixed_name_and_with_a_threshold(cli):
+    for _ in range(2):
+        assert cli("convert", "m.onnx", "m.onnx", "--data-name", "w.bin").status == 0
+        assert names_in(".") == ["m.onnx", "w.bin"]
+    for threshold, location in (("20kB", "n.onnx.data"), ("20KiB", None)):
+        cli("convert", "m.onnx", "n.onnx", "--size-threshold", threshold)
+        assert {row["location"] for row in cli("tensors", "n.onnx", "--json").json()} == {location}
 
 
 def test_a_progress_bar_goes_to_a_terminal(cli, monkeypatch):

@@ -1,11 +1,13 @@
 import os
 
+import numpy as np
 import onnx
 import pytest
 from builders import (
     arrays_of,
     assert_same,
     external_model,
+    model_of,
     names_in,
     onnx_arrays,
     sum_model,
@@ -89,7 +91,10 @@ def test_the_hugging_face_cache_loads_and_its_blobs_are_never_written(tmp_path):
         (snapshot / name).symlink_to(f"../../blobs/{blob}")
     before = [(blobs / name).read_bytes() for name in ("aa", "bb")]
     model = onnx_io.load(snapshot / "m.onnx")
-    assert_same(arrays_of(model), onnx_arrays(sum_model()))
+    for opened in (model, onnx_io.load(snapshot / "m.onnx", base_dir=snapshot)):
+        assert_same(arrays_of(opened), onnx_arrays(sum_model()))
+    onnx_io.save(model.to_proto(weights=False), tmp_path / "copy.onnx", base_dir=snapshot)
+    assert_same(onnx_arrays(onnx.load(tmp_path / "copy.onnx")), onnx_arrays(sum_model()))
 
     model.metadata["k"] = "v"
     onnx_io.save(model, snapshot / "m.onnx")
@@ -134,6 +139,12 @@ def test_a_pipe_is_refused_without_waiting(tmp_path):
             read(path)
 
 
+def test_a_tensor_can_hold_a_whole_model(tmp_path):
+    inner = np.frombuffer(sum_model().SerializeToString(), np.uint8)
+    proto = model_of(initializers=[onnx.numpy_helper.from_array(inner, "w")])
+    assert_same(read(written_external(proto, tmp_path / "m.onnx")), inner)
+
+
 def test_more_data_files_than_descriptors(tmp_path):
     resource = pytest.importorskip("resource")
     proto = sum_model(terms=300)
@@ -142,7 +153,8 @@ def test_more_data_files_than_descriptors(tmp_path):
     resource.setrlimit(resource.RLIMIT_NOFILE, (200, limits[1]))
     try:
         model = onnx_io.load(path)
-        arrays = arrays_of(model)
+        others = [onnx_io.load(path) for _ in range(5)]
+        assert_same(arrays_of(others[-1]), arrays := arrays_of(model))
         onnx_io.save(model, tmp_path / "m.onnx", shard_size=1)
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)

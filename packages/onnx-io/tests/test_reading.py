@@ -187,6 +187,20 @@ def test_a_file_that_is_overwritten_in_place_is_noticed(tmp_path):
             use()
 
 
+def test_a_file_that_is_cut_during_a_copy_is_an_error(tmp_path, monkeypatch):
+    path = written(sum_model(count=1_000_000, terms=1), tmp_path / "m.onnx")
+    tensor, pread = onnx_io.load(path).initializers["w0"], os.pread
+
+    def read_then_cut(*arguments):
+        data = pread(*arguments)
+        os.truncate(path, 100)
+        return data
+
+    monkeypatch.setattr(os, "pread", read_then_cut)
+    with pytest.raises(OnnxIOError, match="changed since it was loaded"):
+        tensor.numpy(copy=True)
+
+
 def test_a_system_without_pread_mmap_or_kernel_copies(tmp_path, monkeypatch):
     def refuse(*arguments, **options):
         raise OSError("not here")

@@ -1,6 +1,7 @@
 """What a save does to the files that were there before it."""
 
 import itertools
+import json
 import os
 import shutil
 import stat
@@ -17,6 +18,7 @@ from builders import (
     contents_of,
     names_in,
     onnx_arrays,
+    references,
     sum_model,
     written,
     written_external,
@@ -44,7 +46,7 @@ def test_models_and_arrays_taken_earlier_stay_right(before, after, tmp_path):
     for _ in range(3):
         onnx_io.save(NEW, path, **LAYOUTS[after])
     used = {tensor.location for tensor in onnx_io.load(path).tensors().values()} - {None}
-    assert names_in(tmp_path) == sorted({"m.onnx", *used})
+    assert set(names_in(tmp_path)) - {"weights.bin"} == {"m.onnx", *used} - {"weights.bin"}
     assert_holds(path, NEW)
     assert_same([arrays, arrays_of(unread)], [onnx_arrays(OLD_LARGE)] * 2)
     onnx_io.save(unread, path)
@@ -86,13 +88,15 @@ def test_a_save_that_is_killed_at_any_step_leaves_the_old_model_or_the_new(tmp_p
         for folder in sorted(tmp_path.glob(f"{before}-{after}-*")):
             found = [t.raw_data for t in onnx.load(folder / "m.onnx").graph.initializer]
             outcomes.append("old" if found == old else "new" if found == new else "mixed")
+            onnx_io.save(NEW, folder / "m.onnx", external_data=False)
+            assert set(names_in(folder)) - {"weights.bin"} == {"m.onnx"}, folder
             shutil.rmtree(folder)
         assert [outcome for outcome, _ in itertools.groupby(outcomes)] == ["old", "new"]
         assert len(outcomes) > 5
 
 
 @posix_only
-def test_saves_to_one_path_at_once_take_turns(tmp_path):
+def test_saves_to_one_path_at_once_leave_one_whole_model(tmp_path):
     def save(terms):
         onnx_io.save(sum_model(seed=terms, terms=terms), tmp_path / "m.onnx", external_data=True)
 
@@ -102,6 +106,75 @@ def test_saves_to_one_path_at_once_take_turns(tmp_path):
         terms = len(onnx_io.load(tmp_path / "m.onnx").initializers)
         assert_holds(tmp_path / "m.onnx", sum_model(seed=terms, terms=terms))
         assert len(names_in(tmp_path)) == 2
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("seed", "steps"), [(1, 400), pytest.param(0, 10_000, marks=pytest.mark.slow)]
+)
+def test_random_saves_copies_links_kills_and_races_lose_nothing(seed, steps, tmp_path):
+    script = Path(__file__).with_name("random_saves.py")
+    command = [sys.executable, script, tmp_path, str(seed), str(steps)]
+    counts = json.loads(subprocess.check_output(command))
+    assert min(counts[event] for event in ("killed", "race", "link_to_data", "restore")) > 3
+
+
+def test_a_save_that_starts_and_ends_during_another(tmp_path):
+    path = written_external(OLD, tmp_path / "m.onnx")
+    tagged, others = onnx_io.load(path), [NEW]
+    tagged.metadata["k"] = "v"
+
+    def interrupt(written, total):
+        while others:
+            onnx_io.save(others.pop(), path, external_data=True)
+
+    onnx_io.save(tagged, path, progress=interrupt)
+    assert_holds(path, OLD)
+    assert len(names_in(tmp_path)) == 2
+
+
+def test_a_data_name_is_never_used_twice(tmp_path):
+    path, names = tmp_path / "m.onnx", []
+    for external in (True, True, False, True, True):
+        onnx_io.save(NEW, path, external_data=external)
+        names += [references(path)[0]["location"]] if external else []
+    assert (names[0], len(set(names))) == ("m.onnx.data", 4)
+
+
+def test_a_first_save_avoids_the_name_that_a_broken_neighbour_expects(tmp_path):
+    written_external(OLD, tmp_path / "m.onnx").rename(tmp_path / "old.onnx")
+    (tmp_path / "m.onnx.data").unlink()
+    onnx_io.save(NEW, tmp_path / "m.onnx", external_data=True)
+    with pytest.raises(OnnxIOError, match="missing"):
+        arrays_of(onnx_io.load(tmp_path / "old.onnx"))
+
+
+def test_data_that_a_neighbour_links_to_is_kept(tmp_path):
+    first, second = (written_external(OLD, tmp_path / name) for name in ("a.onnx", "b.onnx"))
+    (tmp_path / "b.onnx.data").unlink()
+    (tmp_path / "b.onnx.data").symlink_to("a.onnx.data")
+    onnx_io.save(NEW, first, external_data=True)
+    assert_same(arrays_of(onnx_io.load(second)), onnx_arrays(OLD))
+
+
+def test_a_neighbour_that_changes_is_read_again(tmp_path, monkeypatch):
+    monkeypatch.setattr("onnx_io._storage.external_data._TIMESTAMP_RESOLUTION_SECONDS", -1)
+    path, neighbour = tmp_path / "m.onnx", written(OLD, tmp_path / "n.onnx")
+    onnx_io.save(OLD, path, external_data=True)
+    shutil.copy(path, neighbour)
+    onnx_io.save(NEW, path, external_data=True)
+    assert_holds(neighbour, OLD)
+
+
+def test_a_fixed_name_stays_and_is_never_taken_from_a_neighbour(tmp_path):
+    path = tmp_path / "m.onnx"
+    for proto in (NEW, OLD):
+        onnx_io.save(proto, path, external_data="weights.bin")
+        assert names_in(tmp_path) == ["m.onnx", "weights.bin"]
+        assert_holds(path, proto)
+    with pytest.raises(OnnxIOError, match=r"m\.onnx reads its weights from it"):
+        onnx_io.save(NEW, tmp_path / "n.onnx", external_data="weights.bin")
+    assert_holds(path, OLD)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse some of the names")

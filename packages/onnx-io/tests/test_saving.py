@@ -17,6 +17,7 @@ from builders import (
     names_in,
     onnx_arrays,
     record,
+    references,
     sum_model,
     weights,
     written,
@@ -26,14 +27,9 @@ from onnx import TensorProto, helper, numpy_helper
 
 import onnx_io
 from onnx_io import OnnxIOError
-from onnx_io._writing import saving
+from onnx_io._writing import plan
 
 LAYOUTS = [{}, {"external_data": True}, {"external_data": False}, {"shard_size": 45e3}]
-
-
-def references(path):
-    tensors = onnx.load(path, load_external_data=False).graph.initializer
-    return [{pair.key: pair.value for pair in tensor.external_data} for tensor in tensors]
 
 
 def run(path, x):
@@ -216,10 +212,26 @@ def test_shards_keep_to_their_size_unless_one_tensor_is_larger(tmp_path):
     }
 
 
+@pytest.mark.parametrize("one_file_each", [False, True])
+def test_shards_stay_shards(one_file_each, tmp_path):
+    proto, source = sum_model(count=4097, terms=6), tmp_path / "in" / "m.onnx"
+    written_external(proto, source, all_tensors_to_one_file=False)
+    if not one_file_each:
+        onnx_io.save(proto, source, shard_size=40_000)
+    model = onnx_io.load(source)
+    model.initializers["w3"] = weights(4097, 3)
+    for path in (tmp_path / "copy.onnx", source):
+        onnx_io.save(model, path)
+        files = {path.with_name(reference["location"]) for reference in references(path)}
+        assert len(files) == (6 if one_file_each else 3)
+        assert max(file.stat().st_size for file in files) <= 40_000
+        assert_same(onnx_arrays(onnx.load(path)), onnx_arrays(proto))
+
+
 def test_weights_move_out_unasked_at_the_limit(tmp_path, monkeypatch):
     proto, expected = everywhere_model()
     for limit, stays_inline in ((proto.ByteSize() - 1, True), (10_000, False)):
-        monkeypatch.setattr(saving, "MAX_MESSAGE_BYTES", limit)
+        monkeypatch.setattr(plan, "MAX_MESSAGE_BYTES", limit)
         onnx_io.save(proto, tmp_path / "m.onnx")
         tensors = onnx_io.load(tmp_path / "m.onnx").tensors()
         assert tensors["w"].location
@@ -276,7 +288,12 @@ def test_weights_stream_and_progress_is_reported(kernel_copies, tmp_path, monkey
         (sum_model(), {"shard_size": 0}, "shard_size"),
         (sum_model(), {"shard_size": "1GB"}, "shard_size"),
         (sum_model(), {"shard_size": 1, "external_data": False}, "shards"),
-        (sum_model(), {"external_data": "w.bin"}, "external_data"),
+        (sum_model(), {"external_data": "../w.bin"}, "a file beside the model"),
+        (sum_model(), {"external_data": ""}, "a file beside the model"),
+        (sum_model(), {"external_data": 2}, "external_data"),
+        (sum_model(), {"external_data": "w.bin", "shard_size": 1}, "one data file"),
+        (sum_model(), {"external_data": "m.onnx"}, "is a model"),
+        (sum_model(), {"size_threshold": -1}, "size_threshold"),
         (sum_model().graph, {}, "not GraphProto"),
         (onnx.ModelProto(), {}, "no graph"),
     ],

@@ -35,6 +35,38 @@ def test_files_bind_in_numeric_order_to_inputs_that_are_not_initializers(tmp_pat
 
 
 @pytest.mark.parametrize(
+    ("stored_names", "order"), [("ba", "ba"), ("ab", "ab"), ("bb", "ab"), ("bc", "ab")]
+)
+def test_files_bind_by_name_only_if_the_names_are_the_graphs(stored_names, order, tmp_path):
+    for index, name in enumerate(stored_names):
+        written(numpy_helper.from_array(weights(2, index), name), tmp_path / f"input_{index}.pb")
+    expected = {name: weights(2, order.index(name)) for name in "ab"}
+    assert_same(onnx_io.load_test_data(tmp_path, PAIR).inputs, expected)
+
+
+def test_values_of_different_kinds_bind_by_name(tmp_path):
+    model = model_of(inputs=[floats("a"), helper.make_value_info("b", SEQUENCE)])
+    written(numpy_helper.from_list([ONE], "b"), tmp_path / "input_0.pb")
+    written(numpy_helper.from_array(ONE, "a"), tmp_path / "input_1.pb")
+    assert_same(onnx_io.load_test_data(tmp_path, model).inputs, {"a": ONE, "b": [ONE]})
+
+
+@pytest.mark.parametrize("name", ["value", None])
+@pytest.mark.parametrize(
+    ("make", "value"),
+    [
+        (numpy_helper.from_list, [weights(2), weights(3)]),
+        (numpy_helper.from_list, [weights()]),
+        (numpy_helper.from_optional, ONE),
+        (numpy_helper.from_dict, {1: ONE}),
+    ],
+)
+def test_a_container_is_not_loaded_as_a_tensor(make, value, name):
+    with pytest.raises(OnnxIOError, match="a sequence, an optional or a map"):
+        onnx_io.load_tensor(make(value, name).SerializeToString())
+
+
+@pytest.mark.parametrize(
     ("declared", "value", "message", "read"),
     [
         (TENSOR, weights(), onnx.TensorProto, numpy_helper.to_array),

@@ -1,3 +1,5 @@
+"""`python -m onnx_io` runs the command."""
+
 from ._cli import main
 
 main()

@@ -1,11 +1,8 @@
 """The subcommands: their arguments, and what they print."""
 
 import dataclasses
-import fnmatch
 import os
-import re
-from decimal import Decimal
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -13,12 +10,15 @@ from .. import __version__
 from .._errors import OnnxIOError
 from .._model.model import load
 from .._validation.check import find_problems
-from .._validation.diff import compare_models
+from .._validation.diff import compare_models, summarize
 from .._validation.verify import verify_model
 from .._writing.safetensors import save_safetensors
 from .._writing.saving import save
 from . import info as report
+from .arguments import Atol, Glob, Json, ModelPath, Rtol, matches, parse_size
+from .nodes import node_rows, print_nodes
 from .output import abridged, print_columns, print_json, print_line, print_text, progress_bar
+from .stats import print_stats, stats_rows
 
 app = typer.Typer(
     add_completion=False,
@@ -27,19 +27,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help="An ONNX file.")]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-
-
-def _tolerance(value: float) -> float:
-    if not value >= 0:  # NaN too, under which nothing would differ
-        raise typer.BadParameter("a tolerance is a number, 0 or more")
-    return value
-
-
-Atol = Annotated[float, typer.Option(callback=_tolerance, help="The absolute difference allowed.")]
-Rtol = Annotated[float, typer.Option(callback=_tolerance, help="The relative difference allowed.")]
 
 
 def _print_version(wanted: bool) -> None:
@@ -68,19 +55,39 @@ def info(path: ModelPath, as_json: Json = False) -> None:
 @app.command(epilog="Example: onnx-io tensors model.onnx '*.weight' --by-size")
 def tensors(
     path: ModelPath,
-    pattern: Annotated[
-        str, typer.Argument(metavar="GLOB", help="Only the names that match this glob.")
-    ] = "*",
+    glob: Glob = "*",
     by_size: Annotated[bool, typer.Option("--by-size", help="Put the largest first.")] = False,
     as_json: Json = False,
 ) -> None:
     """List every stored tensor, and where its data is."""
     with load(path) as model:
         rows = report.tensor_rows(model)
-    rows = [r for r in rows if r["name"] == pattern or fnmatch.fnmatchcase(r["name"], pattern)]
+    rows = [row for row in rows if matches(row["name"], glob)]
     (print_json if as_json else report.print_tensors)(
         report.largest_first(rows) if by_size else rows
     )
+
+
+@app.command(epilog="Example: onnx-io nodes model.onnx '*attention*' --op MatMul")
+def nodes(
+    path: ModelPath,
+    glob: Glob = "*",
+    operators: Annotated[
+        list[str] | None,
+        typer.Option("--op", metavar="OPERATOR", help="Only this operator; repeatable."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """List the nodes, through subgraphs and functions."""
+    with load(path) as model:
+        (print_json if as_json else print_nodes)(node_rows(model, glob, operators or []))
+
+
+@app.command(epilog="Example: onnx-io stats model.onnx '*.weight'")
+def stats(path: ModelPath, glob: Glob = "*", as_json: Json = False) -> None:
+    """Show each tensor's range, mean, zeros and NaNs."""
+    with load(path) as model:
+        (print_json if as_json else print_stats)(stats_rows(model, glob))
 
 
 @app.command(epilog="Example: onnx-io meta model.onnx --set licence=MIT")
@@ -137,13 +144,24 @@ def diff(
     """Compare structure and weights; status 1 if they differ."""
     with load(first) as one, load(second) as other:
         differences = compare_models(one, other, atol)
+    summary = summarize(differences)
     if as_json:
         listed = [dataclasses.asdict(difference) for difference in differences]
-        print_json({"same": not differences, "differences": listed})
+        print_json({"same": not differences, "differences": listed, "summary": summary})
     else:
-        for line in [f"{d.place}: {d.change}" for d in differences] or ["The models are the same."]:
-            print_line(line)
+        for difference in differences:
+            print_line(f"{difference.place}: {difference.change}")
+        print_line(_summary_line(summary) if differences else "The models are the same.")
     raise typer.Exit(1 if differences else 0)
+
+
+def _summary_line(summary: dict[str, Any]) -> str:
+    structure, tensors = summary["structure"], summary["tensors"]
+    total = "1 difference" if structure + tensors == 1 else f"{structure + tensors} differences"
+    line = f"{total}: {structure} in the structure, {tensors} in the tensors"
+    if summary["largest_difference"]:
+        line += f"; the largest is {summary['largest_difference']:g}, in {summary['largest_in']}"
+    return line
 
 
 @app.command(epilog="Example: onnx-io check model.onnx")
@@ -159,17 +177,6 @@ def check(path: ModelPath, as_json: Json = False) -> None:
     raise typer.Exit(1 if problems else 0)
 
 
-def _parse_size(text: str) -> int:
-    match = re.fullmatch(r"\s*([0-9]+(?:\.[0-9]+)?)\s*(?:([kmgt])(i)?)?b?\s*", text.lower())
-    if match:
-        number, prefix, binary = match.groups(" ")
-        if size := int(
-            Decimal(number) * (1024 if binary == "i" else 1000) ** " kmgt".index(prefix)
-        ):
-            return size
-    raise typer.BadParameter(f"--shard-size takes a size such as 500MB or 2GiB, not {text!r}")
-
-
 @app.command(epilog="Example: onnx-io convert model.onnx out/model.onnx --shard-size 500MB")
 def convert(
     path: ModelPath,
@@ -181,6 +188,13 @@ def convert(
     shard_size: Annotated[
         str | None, typer.Option(metavar="SIZE", help="Use data files of this size, as in 500MB.")
     ] = None,
+    data_name: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Use one data file of this fixed name.")
+    ] = None,
+    size_threshold: Annotated[
+        str | None,
+        typer.Option(metavar="SIZE", help="Move out tensors from this size; by default 1KiB."),
+    ] = None,
     safetensors: Annotated[
         bool,
         typer.Option("--safetensors", help="Write only the weights. OUTPUT's suffix implies it."),
@@ -191,20 +205,29 @@ def convert(
     With no option, each weight stays inline or external as it is, until the file would reach 2 GiB.
     """
     safetensors = safetensors or output.lower().endswith(".safetensors")
-    if inline + safetensors + (external or shard_size is not None) > 1:
-        raise typer.BadParameter(
-            "choose one of --inline, --external or --shard-size, and safetensors"
-        )
+    external = external or (shard_size, data_name, size_threshold) != (None, None, None)
+    if inline + safetensors + external > 1:
+        raise typer.BadParameter("choose one of --inline, safetensors, and external data's options")
+    if data_name is not None and shard_size is not None:
+        raise typer.BadParameter("--data-name is for one data file; drop it or --shard-size")
     if safetensors and os.path.realpath(output) == os.path.realpath(path):
         raise typer.BadParameter("the weights would replace the model; choose another OUTPUT")
-    shard_bytes = None if shard_size is None else _parse_size(shard_size)
+    shard_bytes = parse_size(shard_size, "--shard-size", least=1)
+    threshold_bytes = parse_size(size_threshold, "--size-threshold", least=0)
     with load(path) as model, progress_bar() as progress:
         if safetensors:
             for place in save_safetensors(model, output, progress):
                 print_line(f"left out {place}: safetensors does not hold strings")
         else:
             layout = False if inline else external or None
-            save(model, output, external_data=layout, shard_size=shard_bytes, progress=progress)
+            save(
+                model,
+                output,
+                external_data=layout if data_name is None else data_name,
+                shard_size=shard_bytes,
+                size_threshold=threshold_bytes,
+                progress=progress,
+            )
 
 
 @app.command(epilog="Example: onnx-io verify model.onnx test_data_set_0")

@@ -6,6 +6,7 @@ from typing import Any
 
 from .._errors import OnnxIOError
 from .._model.model import Model
+from .nodes import operator_name
 from .output import abridged, count_text, print_columns, print_section, size_text
 
 _LARGEST_SHOWN = 5
@@ -49,8 +50,7 @@ def describe(model: Model) -> dict[str, Any]:
         "outputs": [{"name": info.name, "type": str(info.type)} for info in model.outputs],
         "metadata": model.metadata,
         "operators": {
-            f"{domain}.{name}" if domain else name: count
-            for (domain, name), count in operators.most_common()
+            operator_name(domain, name): count for (domain, name), count in operators.most_common()
         },
         **_totals(rows),
         "dtypes": {

@@ -4,8 +4,9 @@ import contextlib
 import hashlib
 import os
 import re
+import time
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from google.protobuf.message import DecodeError
 
@@ -16,11 +17,13 @@ from .._wire.skeleton import DeferredData, is_tensor_data
 from .._wire.sources import Span, whole
 from . import references
 from .diagnosis import GIT_LFS, HTML_PAGE, cut_short, is_model, recognise_text
-from .files import FileSource, too_many_open_files
+from .files import FileSource, FileVersion, too_many_open_files
 from .paths import is_inside, link_chain, list_folder, location_entry, location_parts
 
 _LOCATION_ENTRY = b"\x0a\x08location\x12"
 _MAX_LOCATION_BYTES = 4096
+# A file that changed more recently could change again and keep its timestamps.
+_TIMESTAMP_RESOLUTION_SECONDS = 2
 
 
 def likely_locations(skeleton: bytes) -> Iterator[str]:
@@ -32,11 +35,25 @@ def likely_locations(skeleton: bytes) -> Iterator[str]:
                 yield skeleton[start : start + length].decode()
 
 
-def stored_locations(path: str) -> set[str] | None:
+def stored_locations(path: str) -> frozenset[str] | None:
     """The locations in the model at a path, or None if there is no model.
 
     Raises UnreadableFileError if that cannot be found out.
     """
+    # Each save asks about every model in its folder, so the answers are cached.
+    with contextlib.suppress(OSError):
+        status = os.stat(path)
+        if time.time() - status.st_ctime > _TIMESTAMP_RESOLUTION_SECONDS:
+            return _cached_locations(path, FileVersion.of(status), status.st_ctime_ns)
+    return _read_locations(path)
+
+
+@lru_cache(maxsize=1 << 14)
+def _cached_locations(path: str, *version: object) -> frozenset[str] | None:
+    return _read_locations(path)
+
+
+def _read_locations(path: str) -> frozenset[str] | None:
     try:
         file = FileSource(path, path)
         if not is_model(file):
@@ -49,7 +66,7 @@ def stored_locations(path: str) -> set[str] | None:
         raise
     except (OnnxIOError, FramingError, DecodeError, UnicodeDecodeError):
         return None
-    return set(likely_locations(skeleton))
+    return frozenset(likely_locations(skeleton))
 
 
 def sha1(spans: Iterable[Span]) -> str:
@@ -126,7 +143,8 @@ class DataFolder:
             cause = recognise_text(file) or cut_short(file.size, end)
             raise OnnxIOError(f"{file.name}: {cause}{'' if file.size else ' (it is empty)'}")
         span = Span(file, offset, length)
-        if location in self._model_files and not is_tensor_data(span):
+        # A tensor of bytes can hold a whole model, and then fills its file.
+        if location in self._model_files and length < file.size and not is_tensor_data(span):
             raise OnnxIOError(
                 f"{file.name}: is a model with no tensor of {length} bytes at byte {offset}: "
                 "it has changed since the reference was made, or base_dir is wrong"

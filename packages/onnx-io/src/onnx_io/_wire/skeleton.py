@@ -55,23 +55,32 @@ def _routes() -> dict[str, dict[int, str]]:
 _ROUTES = _routes()
 
 
-def _rewrite(
-    source: Source,
-    message: str,
-    replace_data: Callable[[int, int, list[Piece]], int],
-    wanted: Callable[[int, int], bool] | None = None,
-) -> list[Piece]:
-    """The source with its tensor data replaced, and the lengths around that corrected.
+class _Rewriter:
+    """Copies a serialized message with its tensor data replaced, and corrects the lengths.
 
     `replace_data` appends what stands for a range to the pieces, and gives its length. Only the
     records that are `wanted` are entered: by default, the large ones.
     """
-    scanner = Scanner(source)
-    pieces: list[Piece] = []
 
-    def enter(message: str, position: int, end: int, depth: int) -> int:
+    def __init__(
+        self,
+        source: Source,
+        replace_data: Callable[[int, int, list[Piece]], int],
+        wanted: Callable[[int, int], bool] | None = None,
+    ) -> None:
+        self._size, self._scanner = source.size, Scanner(source)
+        self._replace_data, self._wanted = replace_data, wanted
+
+    def rewrite(self, message: str) -> list[Piece]:
+        pieces: list[Piece] = []
+        self._enter(message, 0, self._size, 0, pieces)
+        return pieces
+
+    def _enter(self, message: str, position: int, end: int, depth: int, pieces: list[Piece]) -> int:
+        """Append the pieces of one message, and give its new length."""
         if depth > MAX_MESSAGE_DEPTH:
             raise LimitExceeded(TOO_DEEP)
+        scanner, wanted = self._scanner, self._wanted
         routes, new_length = _ROUTES[message], end - position
         records = scanner.records(
             position, end, not wanted, _MAX_SCALARS_SCANNED.get(message, sys.maxsize)
@@ -82,9 +91,9 @@ def _rewrite(
                 slot = len(pieces)
                 pieces.append(b"")
                 if routes[tag] is _DATA:
-                    length = replace_data(body, stop, pieces)
+                    length = self._replace_data(body, stop, pieces)
                 else:
-                    length = enter(routes[tag], body, stop, depth + 1)
+                    length = self._enter(routes[tag], body, stop, depth + 1, pieces)
                 if length == stop - body:
                     pieces[slot] = scanner.piece(length_at, body)
                 else:
@@ -95,13 +104,10 @@ def _rewrite(
             pieces.append(scanner.piece(position, end))
         return new_length
 
-    enter(message, 0, source.size, 0)
-    return pieces
-
 
 def check_framing(source: Source, message: str) -> None:
     """Enter every record, to raise the FramingError that says where protobuf gave up."""
-    _rewrite(source, message, lambda start, end, pieces: end - start, lambda start, end: True)
+    _Rewriter(source, lambda start, end, _: end - start, lambda start, end: True).rewrite(message)
 
 
 def is_tensor_data(span: Span) -> bool:
@@ -152,7 +158,7 @@ class DeferredData:
             pieces.append(self.add(Span(source, start, end - start)))
             return PLACEHOLDER_BYTES
 
-        pieces = _rewrite(source, message, defer)
+        pieces = _Rewriter(source, defer).rewrite(message)
         if sum([piece.length for piece in pieces if isinstance(piece, Span)]) > MAX_MESSAGE_BYTES:
             raise LimitExceeded("its size is past the limit of 2 GiB, tensor data aside")
         return b"".join(
@@ -184,7 +190,6 @@ class DeferredData:
             return length
 
         source = MemorySource.of(skeleton)
-        pieces = _rewrite(
-            source, message, restore, lambda start, end: bool(placeholders_in(start, end))
-        )
+        rewriter = _Rewriter(source, restore, lambda start, end: bool(placeholders_in(start, end)))
+        pieces = rewriter.rewrite(message)
         return [piece if isinstance(piece, Span) else in_memory(piece) for piece in pieces if piece]

@@ -20,7 +20,6 @@ from .staging import (
     Progress,
     ProgressMeter,
     Rename,
-    link_or_copy,
     publish,
     require_writable,
     stage,
@@ -114,6 +113,7 @@ def _try_save(model: Model, path: str, options: SaveOptions, progress: Progress 
             _publish(journal, renames, plan, now)
             for old in [*superseded, *([renames[0].target] if in_two_steps else [])]:
                 remove_quietly(old)
+            journal.close()  # or the next save would spare this one's data as still in use
     return True
 
 
@@ -140,25 +140,24 @@ def _stage(
 ) -> list[Rename]:
     """Write the temporary files, and give the renames that put them in place.
 
-    Two files cannot be replaced in one step. So with `in_two_steps`, the new data first appears
-    under a name of its own, with an interim graph. Then nothing refers to the fixed name, and the
-    data and the final graph can follow. The graph at the path has its own weights throughout.
+    Two files cannot be replaced in one step. So with `in_two_steps`, an interim copy of the new
+    model, with data under a name of its own, is published first. Then nothing refers to the fixed
+    name, and the data and the final graph can follow. The graph at the path has its own weights
+    throughout. A hard link would save the copy, but onnx refuses data files that have one.
     """
-    files = [(destination.path_of(name), file.spans) for name, file in plan.new_data.items()]
-    interim_names = destination.names.versioned(1) if in_two_steps else []
+
+    def files_named(names: list[str]) -> list[tuple[str, list[Span]]]:
+        data = zip(names, plan.new_data.values(), strict=True)
+        return [(destination.path_of(name), file.spans) for name, file in data]
+
+    files = [*files_named(list(plan.new_data)), (destination.path, plan.model)]
     if in_two_steps:
-        files.append((destination.path, plan.model_with_names(interim_names)))
-    files.append((destination.path, plan.model))
+        journal.record(interim := destination.names.versioned(1))
+        files = [*files_named(interim), (destination.path, plan.model_with_names(interim)), *files]
     old_data = destination.old_data(plan.kept_data)
     meter = ProgressMeter(progress, sum(total_length(spans) for _, spans in files))
     like, durable = [*old_data[:1], destination.path], in_two_steps or bool(old_data)
-    renames = [stage(journal, *file, meter, like=like, durable=durable) for file in files]
-    if not in_two_steps:
-        return renames
-    data, interim_graph, graph = renames
-    journal.record(interim_names)
-    link_or_copy(data.staged, second_name := journal.temporary_name())
-    return [Rename(second_name, destination.path_of(interim_names[0])), interim_graph, data, graph]
+    return [stage(journal, *file, meter, like=like, durable=durable) for file in files]
 
 
 def _publish(journal: Journal, renames: list[Rename], plan: Plan, now: Destination) -> None:

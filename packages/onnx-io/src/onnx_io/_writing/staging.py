@@ -119,7 +119,7 @@ def _create(path: str, like: Iterable[str]) -> BinaryIO:
     return open(descriptor, "wb")
 
 
-def link_or_copy(path: str, new_path: str) -> None:
+def _link_or_copy(path: str, new_path: str) -> None:
     try:
         os.link(path, new_path, follow_symlinks=False)
     except (OSError, NotImplementedError):
@@ -136,7 +136,7 @@ def publish(journal: Journal, renames: Sequence[Rename]) -> None:
         for rename, backup in backups.items():
             if os.path.lexists(rename.target):
                 # The last target is the model, which must not be absent even for a moment.
-                set_aside = link_or_copy if rename.target == last.target else os.replace
+                set_aside = _link_or_copy if rename.target == last.target else os.replace
                 set_aside(rename.target, backup)
             os.replace(*rename)
         os.replace(*last)
