@@ -159,7 +159,7 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, vocabs, monkeypatch):
     ("change", "message"),
     [
         (lambda text: text[:-40], "line 1: the JSON is damaged or cut short"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2.*upgrade"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "version 3.*upgrade"),
         (lambda text: text.replace('"tokens"', '"words"'), "damaged"),
         (lambda text: text.replace('"cat"', "7"), "damaged"),
         (lambda text: json.dumps({"learning_rate": 2}), "holds no vocabulary"),

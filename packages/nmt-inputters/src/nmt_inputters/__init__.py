@@ -9,6 +9,7 @@ from ._loading.batch import Batch
 from ._loading.loader import Loader
 from ._reading.text_file import read_lines
 from ._transforms.example import Example
+from ._transforms.hugging_face import HuggingFaceTokenizer
 from ._transforms.length_ratio import LengthRatio
 from ._transforms.prefix import Prefix
 from ._transforms.sentencepiece import SentencePiece
@@ -20,6 +21,7 @@ __all__ = [
     "Batch",
     "Corpus",
     "Example",
+    "HuggingFaceTokenizer",
     "InputError",
     "InputtersError",
     "LengthRatio",

@@ -1,5 +1,6 @@
 """Rows of unequal length, held flat."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,6 +26,16 @@ class Ragged:
     def row(self, number: int) -> Array:
         start = self.starts[number]
         return self.values[start : start + self.lengths[number]]
+
+    def take(self, rows: Array) -> "Ragged":
+        lengths = self.lengths.take(rows)
+        return Ragged(self.values.take(spread(self.starts.take(rows), lengths)), lengths)
+
+    @staticmethod
+    def of(rows: Sequence[Sequence[int]]) -> "Ragged":
+        lengths = np.fromiter(map(len, rows), np.int64, len(rows))
+        values = np.fromiter(itertools.chain.from_iterable(rows), np.int64, lengths.sum())
+        return Ragged(values, lengths)
 
     @staticmethod
     def joined(parts: Sequence["Ragged"]) -> "Ragged":

@@ -51,9 +51,9 @@ def format_problem(stored: object, name: str, version: int) -> str | None:
     """Why a JSON value is not of the named format in a version that this release reads."""
     if not isinstance(stored, Mapping) or stored.get("format") != name:
         return f"it is not in the format {name!r}"
-    if stored.get("version") != version:
+    if stored.get("version") not in range(1, version + 1):
         return (
-            f"it has format version {stored.get('version')!r}, and this release reads version "
-            f"{version}; upgrade nmt-inputters"
+            f"it has format version {stored.get('version')!r}, and this release reads up to "
+            f"version {version}; upgrade nmt-inputters"
         )
     return None

@@ -11,7 +11,7 @@ from typing import Any
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from .._corpora.columns import SIDES
+from .._tokens.columns import SIDES
 from .._vocabs.vocabs import Vocabs
 
 _BARS, _BAR_WIDTH = 12, 40

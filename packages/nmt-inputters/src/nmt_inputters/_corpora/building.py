@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable, Mapping
 from .._errors import OptionError
 from .._options import optional_whole_number, single_tokens, whole_number
 from .._reading.text_file import Text, TextFile
+from .._tokens.columns import SIDES, features_of, token_columns, vocab_name
 from .._tokens.splitting import Whitespace
 from .._transforms.example import Transform, checked_transforms
 from .._vocabs.loading import read_text_vocab
 from .._vocabs.ranking import Counts, Limits, make_vocab
 from .._vocabs.vocab import Specials
 from .._vocabs.vocabs import Vocabs
-from .columns import SIDES, features_of, token_columns, vocab_name
 from .counting import count_tokens
 from .source import AnyCorpus, open_corpora
 

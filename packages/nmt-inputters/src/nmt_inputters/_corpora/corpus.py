@@ -14,12 +14,13 @@ from .._reading.blocks import Block, read_blocks
 from .._reading.line_index import CorpusSummary, LineIndex
 from .._reading.records.record_file import RecordFile, RecordFormat
 from .._reading.text_file import PathLike, Text, TextFile
+from .._tokens.columns import ALIGN, SIDES, feature_column, side_of, vocab_name, wanted_columns
 from .._tokens.splitting import Whitespace, with_ascii_spaces
 from .._transforms.example import Transform
-from .columns import ALIGN, SIDES, TextBlock, feature_column, side_of, vocab_name, wanted_columns
 from .inline_features import split_inline
 from .record_source import RecordSource, warn_of_records
 from .source import AnyCorpus, Source
+from .text_block import TextBlock
 from .tsv import split_cells, warn_of_header
 
 
@@ -211,4 +212,5 @@ class _TextSource:
                 texts = split_inline(text, len(inline), name, block.lines) if inline else [text]
                 columns.update(zip([column, *inline], texts, strict=True))
                 origins.update(dict.fromkeys([column, *inline], name))
-        return TextBlock(block.lines, columns, origins, np.zeros(len(block.lines), bool))
+        filtered = np.zeros(len(block.lines), bool)
+        return TextBlock(block.lines, columns, origins, filtered, self._whitespace)

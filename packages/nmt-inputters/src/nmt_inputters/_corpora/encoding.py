@@ -7,11 +7,11 @@ import numpy as np
 
 from .._arrays import Array, Ragged, row_of, spread
 from .._errors import OptionError
-from .._tokens.splitting import Tokens, split_words
+from .._tokens.columns import ALIGN, SIDES, vocab_name
+from .._tokens.splitting import Tokens, Whitespace, split_words
 from .._tokens.table import MISSING
 from .._vocabs.vocab import Vocab, encode_spans
 from .._vocabs.vocabs import LONE_NAME, Vocabs
-from .columns import ALIGN, SIDES, vocab_name
 from .tokenizing import TokenBlock
 
 
@@ -44,8 +44,8 @@ def vocab_of(vocabs: Vocabs, column: str) -> Vocab:
     return vocabs[name]
 
 
-def restore_words(vocab: Vocab, ids: Array, unknown: Array) -> list[str]:
-    spelled = iter(split_words(unknown.tobytes()))
+def restore_words(vocab: Vocab, ids: Array, unknown: Array, whitespace: Whitespace) -> list[str]:
+    spelled = iter(split_words(unknown.tobytes().replace(b"\n", b" "), whitespace))
     return [next(spelled) if i == vocab.unk_id else vocab.tokens[i] for i in ids.tolist()]
 
 

@@ -10,15 +10,16 @@ from .._arrays import Array
 from .._errors import InputError
 from .._reading.line_index import CorpusSummary, run_length
 from .._reading.text_file import PathLike
+from .._tokens.columns import ALIGN, token_columns, wanted_columns
 from .._tokens.splitting import Whitespace, with_ascii_spaces
 from .._transforms.example import Transform
 from .._vocabs.vocab import Vocab, digest_of
 from .._vocabs.vocabs import Vocabs, as_vocabs
 from .._writing import replacing
-from .columns import ALIGN, TextBlock, token_columns, wanted_columns
 from .encoding import EncodedRows, encode, restore_words, unknown_words, vocab_of
 from .source import AnyCorpus, open_corpus
 from .store import Store, is_replaceable, write_store
+from .text_block import TextBlock
 from .transforming import read_once
 
 
@@ -65,7 +66,8 @@ def prepare(
 
     def blocks() -> Iterator[tuple[EncodedRows, int]]:
         for pairs in read_once(corpus, source, transforms):
-            text_bytes = sum(map(len, pairs.block.columns.values()))
+            texts = {column: tokens.as_text() for column, tokens in pairs.tokens.items()}
+            text_bytes = sum(map(len, (pairs.block.columns | texts).values()))
             yield encode(pairs, vocabs, keep_unknown=source.columns), text_bytes
             if progress:
                 progress(len(pairs.usable))
@@ -111,7 +113,7 @@ class PreparedSource:
 
     def _read_text(self, lines: Array) -> TextBlock:
         rows = self.read_rows(lines, token_columns(self.columns))
-        texts = {}
+        texts, vocabs = {}, self._store.vocabs
         for column in self.columns:
             array = rows.arrays[column]
             if column == ALIGN:
@@ -119,9 +121,11 @@ class PreparedSource:
                 words, lengths = [f"{src}-{tgt}" for src, tgt in links], array.lengths // 2
             else:
                 unknown = rows.arrays[unknown_words(column)].values
-                words = restore_words(vocab_of(self._store.vocabs, column), array.values, unknown)
+                vocab, rule = vocab_of(vocabs, column), vocabs.whitespace
+                words = restore_words(vocab, array.values, unknown, rule)
                 lengths = array.lengths
             spans = zip(np.cumsum(lengths).tolist(), lengths.tolist(), strict=True)
             text = "".join(" ".join(words[end - length : end]) + "\n" for end, length in spans)
             texts[column] = with_ascii_spaces(text.encode(), self._whitespace)
-        return TextBlock(lines, texts, dict.fromkeys(texts, self.name), rows.filtered)
+        origins = dict.fromkeys(texts, self.name)
+        return TextBlock(lines, texts, origins, rows.filtered, self._whitespace)

@@ -12,8 +12,9 @@ from .._reading.line_index import CorpusSummary
 from .._reading.records.record_file import RecordFile
 from .._reading.spool import Spool
 from .._reading.text_file import real_suffix
+from .._tokens.columns import wanted_columns
 from .._tokens.splitting import Whitespace, with_ascii_spaces
-from .columns import TextBlock, wanted_columns
+from .text_block import TextBlock
 
 _RECORDS_START = re.compile(rb'\s*(<\?xml\b|<!DOCTYPE tmx|<tmx\b|\{\s*"[^"\n]*"\s*:.*\}\s*\n)')
 _RECORDS_SUFFIXES = (".tmx", ".jsonl", ".ndjson", ".csv")
@@ -47,7 +48,8 @@ class RecordSource:
         texts = (with_ascii_spaces(text, self._whitespace) for text in block.texts)
         columns = dict(zip(self.columns, texts, strict=True))
         origins = dict.fromkeys(columns, self.name)
-        return TextBlock(block.lines, columns, origins, np.zeros(len(block.lines), bool), "record")
+        filtered = np.zeros(len(block.lines), bool)
+        return TextBlock(block.lines, columns, origins, filtered, self._whitespace, "record")
 
 
 def warn_of_records(text: bytes, name: str) -> None:

@@ -10,7 +10,7 @@ from .._options import one_of, positive_number
 from .._reading.line_index import CorpusSummary
 from .._tokens.splitting import WHITESPACE_RULES, Whitespace
 from .._transforms.example import Transform, checked_transforms
-from .columns import TextBlock
+from .text_block import TextBlock
 
 
 class Source(Protocol):

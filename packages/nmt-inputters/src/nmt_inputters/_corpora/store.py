@@ -23,9 +23,9 @@ from .._arrays import Array, Ragged, runs_of
 from .._errors import InputError, format_problem
 from .._reading.decoding import chunks_of
 from .._reading.text_file import TextFile
+from .._tokens.columns import token_columns
 from .._vocabs.vocab import digest_of
 from .._vocabs.vocabs import Vocabs, parse_json
-from .columns import token_columns
 from .encoding import EncodedRows, vocab_of
 
 FORMAT, VERSION = "nmt-inputters prepared corpus", 1

@@ -6,14 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from .._arrays import Array, Ragged, row_of
+from .._tokens.columns import ALIGN, SIDES, features_of, token_columns
 from .._tokens.splitting import Tokens, split_tokens
-from .columns import ALIGN, SIDES, TextBlock, features_of, token_columns
+from .text_block import TextBlock
 
 _LINKS = re.compile(rb"\s*+(?:[0-9]{1,9}-[0-9]{1,9}\s++)*+")
 
 
 class TokenBlock(NamedTuple):
-    block: TextBlock
+    block: TextBlock  # its `columns` may be the text from before transforms
     tokens: dict[str, Tokens]
     links: Ragged | None  # source and target positions, by turns
     usable: Array  # no side is empty, and no transform has dropped the line
@@ -21,12 +22,12 @@ class TokenBlock(NamedTuple):
 
 def check_block(block: TextBlock) -> TokenBlock:
     tokens = {
-        column: split_tokens(block.columns[column]) for column in token_columns(block.columns)
+        column: split_tokens(block.columns[column], block.whitespace)
+        for column in token_columns(block.columns)
     }
-    usable = ~block.filtered
+    usable = has_both_sides(tokens) & ~block.filtered
     for side in (side for side in SIDES if side in tokens):
         words = tokens[side].lengths
-        usable &= words > 0
         for name, column in features_of(side, tokens).items():
             values = tokens[column].lengths
             for row in np.flatnonzero((values != words) & (words > 0))[:1]:
@@ -36,6 +37,11 @@ def check_block(block: TextBlock) -> TokenBlock:
     if links is not None:
         _check_link_ranges(links, tokens, usable, block)
     return TokenBlock(block, tokens, links, usable)
+
+
+def has_both_sides(tokens: dict[str, Tokens]) -> Array:
+    has_words: Array = (tokens["src"].lengths > 0) & (tokens.get("tgt", tokens["src"]).lengths > 0)
+    return has_words
 
 
 def _parse_links(block: TextBlock) -> Ragged:

@@ -1,14 +1,19 @@
-"""Running transforms over a block, by way of one Example for each line."""
+"""Running transforms over a block of lines."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from random import Random
 
+import numpy as np
+
+from .._arrays import Array
 from .._errors import OptionError
+from .._tokens.columns import ALIGN, features_of, side_of, vocab_name
 from .._tokens.splitting import Whitespace, split_words
 from .._transforms.example import Example, Transform, checked_transforms, fingerprint
-from .columns import ALIGN, TextBlock, features_of, side_of, token_columns, vocab_name
+from .._transforms.example_block import BlockTransform, ExampleBlock, works_on_blocks
 from .source import AnyCorpus, Source, open_corpus
-from .tokenizing import TokenBlock, check_block
+from .text_block import TextBlock
+from .tokenizing import TokenBlock, check_block, has_both_sides
 
 
 def read_examples(
@@ -19,9 +24,28 @@ def read_examples(
     keep_empty: bool = False,
     on_skip: Callable[[int, str], object] | None = None,
 ) -> Iterator[Example]:
-    """A corpus's checked and transformed examples, in file order.
+    """Read a corpus's checked and transformed examples, in file order.
 
-    Those with an empty side are left out, unless `keep_empty`.
+    Args:
+        corpus: A `Corpus` or a `PreparedCorpus`.
+        transforms: Run after the corpus's own.
+        whitespace: Where lines are split into tokens, as in `build_vocabs`.
+        keep_empty: Whether to give the examples that have an empty side too.
+        on_skip: Called for each example that is left out, with its zero-based line number and
+            the reason, `"empty"` or `"filtered"`.
+
+    Yields:
+        An `Example` for each line.
+
+    Raises:
+        InputError: A file is missing or damaged, or the corpus's parts do not match.
+
+    Examples:
+        >>> from nmt_inputters import Corpus, read_examples
+        >>> corpus = Corpus(["the cat", "a dog"], ["", "ein Hund"])
+        >>> [example.tgt for example in read_examples(corpus, on_skip=print)]
+        0 empty
+        [['ein', 'Hund']]
     """
     for pairs in read_once(corpus, open_corpus(corpus, whitespace), transforms):
         wanted = ~pairs.block.filtered if keep_empty else pairs.usable
@@ -43,14 +67,59 @@ def read_once(
 def check_and_transform(
     block: TextBlock, transforms: Sequence[Transform], rng: Random, training: bool
 ) -> TokenBlock:
+    """Built-in transforms take the whole block, up to the first that needs single examples."""
     pairs = check_block(block)
     if not transforms:
         return pairs
-    filtered = block.filtered.copy()
+    leading: list[BlockTransform] = []
+    for transform in transforms:
+        if not works_on_blocks(transform, training):
+            break
+        leading.append(transform)
+    wanted = pairs.usable
+    if leading:
+        pairs = _transform_block(pairs, leading, training)
+    if rest := transforms[len(leading) :]:
+        pairs = _transform_each(pairs, wanted & ~pairs.block.filtered, rest, rng, training)
+    return pairs._replace(block=pairs.block._replace(origins=_transformed(block).origins))
+
+
+def _transform_block(
+    pairs: TokenBlock, transforms: Sequence[BlockTransform], training: bool
+) -> TokenBlock:
+    examples = ExampleBlock(pairs.tokens, pairs.links, pairs.block.whitespace)
+    rows, keep = np.arange(len(pairs.usable)), pairs.usable
+    filtered = pairs.block.filtered.copy()
+    keep_spacing = any(transform._reads_spacing for transform in transforms)
+    # A row that is empty or has been dropped stays as it is from then on.
+    finished: list[tuple[Array, ExampleBlock]] = []
+    for transform in transforms:
+        if not keep.all():
+            finished.append((rows[~keep], examples.take(np.flatnonzero(~keep))))
+            rows, examples = rows[keep], examples.take(np.flatnonzero(keep), keep_spacing)
+        result = transform._transform_block(examples)
+        keep = np.ones(len(rows), bool)
+        if isinstance(result, ExampleBlock):
+            examples = result
+        elif training:
+            keep = result
+            filtered[rows[~keep]] = True
+    if finished:
+        numbers, parts = zip(*finished, (rows, examples), strict=True)
+        examples = ExampleBlock.joined(parts).take(np.argsort(np.concatenate(numbers)))
+    usable = has_both_sides(examples.tokens) & ~filtered
+    block = pairs.block._replace(filtered=filtered)
+    return TokenBlock(block, examples.tokens, examples.links, usable)
+
+
+def _transform_each(
+    pairs: TokenBlock, wanted: Array, transforms: Sequence[Transform], rng: Random, training: bool
+) -> TokenBlock:
+    block, filtered = pairs.block, pairs.block.filtered.copy()
     lines: dict[str, list[str]] = {column: [] for column in block.columns}
     for row, example in enumerate(_examples(pairs, training)):
         try:
-            if pairs.usable[row]:
+            if wanted[row]:
                 example, filtered[row] = _apply(transforms, example, rng, training)
             for column, written in lines.items():
                 written.append(_line_of(example, column))
@@ -59,8 +128,12 @@ def check_and_transform(
             error.add_note(f"While transforming {place}")
             raise
     columns = {column: ("\n".join(written) + "\n").encode() for column, written in lines.items()}
+    return check_block(_transformed(block)._replace(columns=columns, filtered=filtered))
+
+
+def _transformed(block: TextBlock) -> TextBlock:
     origins = {column: f"{name} (after transforms)" for column, name in block.origins.items()}
-    return check_block(TextBlock(block.lines, columns, origins, filtered, block.unit))
+    return block._replace(origins=origins)
 
 
 def _apply(
@@ -82,11 +155,11 @@ def _apply(
 
 
 def _examples(pairs: TokenBlock, training: bool) -> Iterator[Example]:
-    columns = pairs.block.columns
-    lines = {column: columns[column].split(b"\n") for column in token_columns(columns)}
+    columns, whitespace = pairs.tokens, pairs.block.whitespace
+    lines = {column: tokens.as_text().split(b"\n") for column, tokens in columns.items()}
     src_features, tgt_features = features_of("src", columns), features_of("tgt", columns)
     for row, index in enumerate(pairs.block.lines.tolist()):
-        words = {column: split_words(texts[row]) for column, texts in lines.items()}
+        words = {column: split_words(texts[row], whitespace) for column, texts in lines.items()}
         links = pairs.links.row(row).tolist() if pairs.links else []
         yield Example(
             words["src"],

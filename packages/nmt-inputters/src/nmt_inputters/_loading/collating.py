@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._arrays import Array, spread
-from .._corpora.columns import ALIGN, features_of
+from .._tokens.columns import ALIGN, features_of
 from .batch import Batch
 from .copy_attention import copy_fields
 from .state import State
@@ -34,10 +34,9 @@ def _links(window: Window, rows: slice) -> Array:
     counts = links.lengths[places]
     sources, targets = links.values[spread(links.starts[places], counts)].reshape(-1, 2).T
     owners = np.repeat(np.arange(len(places)), counts // 2)
-    src_words, tgt_words = (
-        window.fields["src"].lengths[rows],
-        window.fields["tgt"].lengths[rows] - 2,
-    )
+    src, tgt = window.fields["src"], window.fields["tgt"]
+    src_words, tgt_words = (side.lengths[rows] - side.field.added for side in (src, tgt))
     uncut = (sources < src_words[owners]) & (targets < tgt_words[owners])
-    table: Array = np.stack([owners, targets + 1, sources], axis=1, dtype=np.int64)[uncut]
+    positions = [owners, targets + len(tgt.field.prefix), sources + len(src.field.prefix)]
+    table: Array = np.stack(positions, axis=1, dtype=np.int64)[uncut]
     return table

@@ -15,8 +15,8 @@ def copy_fields(window: Window, rows: slice) -> dict[str, Any]:
     """The batch's `src_ex_vocab`, `src_map` and, with a target, `alignment`."""
     source = window.fields["src"].field
     unk, pad = source.vocab.unk_token or "<unk>", source.vocab.pad_token or "<blank>"
-    start = [source.vocab.bos_token or unk] if source.starts else []
-    sources = [start + words for words in _words(window, "src", rows, unk)]
+    start, end = source.vocab.decode(source.prefix), source.vocab.decode(source.suffix)
+    sources = [start + words + end for words in _words(window, "src", rows, unk)]
     vocabs = [_row_vocab(words, unk, pad) for words in sources]
 
     src_ids = _copy_ids(vocabs, sources, 0, window.fields["src"].lengths[rows].max())
@@ -25,7 +25,7 @@ def copy_fields(window: Window, rows: slice) -> dict[str, Any]:
     np.put_along_axis(src_map, src_ids[..., None], is_word[..., None], axis=2)
     fields: dict[str, Any] = {"src_ex_vocab": vocabs, "src_map": src_map}
     if target := window.fields.get("tgt"):
-        targets, first = _words(window, "tgt", rows, unk), int(target.field.starts)
+        targets, first = _words(window, "tgt", rows, unk), len(target.field.prefix)
         fields["alignment"] = _copy_ids(vocabs, targets, first, target.lengths[rows].max())
     return fields
 
@@ -36,10 +36,11 @@ def _words(window: Window, side: str, rows: slice, unk: str) -> list[list[str]]:
     ids, unknown = window.arrays[field.column], window.arrays[unknown_words(field.column)]
     reserved = reserved_tokens(field.vocab)
     restored = (
-        restore_words(field.vocab, ids.row(place)[: field.truncate], unknown.row(place))
+        restore_words(field.vocab, ids.row(place), unknown.row(place), field.whitespace)
         for place in window.order[rows].tolist()
     )
-    return [[unk if word in reserved else word for word in words] for words in restored]
+    kept = slice(field.skip, field.truncate)
+    return [[unk if word in reserved else word for word in words[kept]] for words in restored]
 
 
 def _row_vocab(words: list[str], unk: str, pad: str) -> Vocab:

@@ -1,4 +1,4 @@
-"""Tracks: the padded arrays of a batch, and what each is made from."""
+"""Fields: the padded arrays of a batch, and what each is made from."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,13 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from .._arrays import Array, Ragged, gather_spans
-from .._corpora.columns import side_of, token_columns, vocab_name
 from .._corpora.encoding import vocab_of
 from .._errors import OptionError
+from .._tokens.columns import side_of, token_columns, vocab_name
+from .._tokens.splitting import Whitespace
 from .._vocabs.vocab import Vocab
 from .._vocabs.vocabs import Vocabs
 from .settings import Settings
 
+_ROLES = {"pad": "padding", "bos": "start", "eos": "end"}
 _MASKS = np.arange(64) >= np.arange(64)[:, None]
 
 
@@ -20,13 +22,19 @@ class Field(NamedTuple):
     column: str
     vocab: Vocab
     truncate: int | None
-    starts: bool  # with the start token
-    ends: bool  # with the end token
+    prefix: tuple[int, ...]  # the ids before each row's words, such as the start token's
+    suffix: tuple[int, ...]
+    skip: int = 0  # words left out at the start of a row
+    whitespace: Whitespace = "ascii"
 
     def lengths(self, words: Array) -> Array:
         """Each row's length in the batch, from its number of words."""
         kept = words if self.truncate is None else np.minimum(words, self.truncate)
-        return kept + (self.starts + self.ends)
+        return kept + self.added
+
+    @property
+    def added(self) -> int:
+        return len(self.prefix) + len(self.suffix) - self.skip
 
 
 def plan_fields(columns: Sequence[str], vocabs: Vocabs, settings: Settings) -> dict[str, Field]:
@@ -36,30 +44,48 @@ def plan_fields(columns: Sequence[str], vocabs: Vocabs, settings: Settings) -> d
     if language_model:
         # The two arrays are one text, shifted, so they have one length.
         truncate["src"] = min(filter(None, truncate.values()), default=None)
+    hint = "; a corpus with no target trains a language model, unless source_only=True"
     fields = {}
     for column in token_columns(columns):
-        side = side_of(column)
-        starts, ends = language_model or side == "tgt", side == "tgt"
-        fields[column] = Field(column, vocab_of(vocabs, column), truncate[side], starts, ends)
+        side, vocab = side_of(column), vocab_of(vocabs, column)
+        _special_id(vocab, "pad", column)
+        prefix: tuple[int, ...] = ()
+        suffix: tuple[int, ...] = ()
+        if vocab.template is not None:
+            prefix, suffix = (tuple(vocab.encode(tokens)) for tokens in vocab.template)
+        elif side == "tgt":
+            prefix = (_special_id(vocab, "bos", column),)
+            suffix = (_special_id(vocab, "eos", column),)
+        elif language_model and vocab.bos_token is not None:
+            prefix = (_special_id(vocab, "bos", column, hint),)
+        fields[column] = Field(column, vocab, truncate[side], prefix, suffix, 0, vocabs.whitespace)
+    _check_features(fields)
     if language_model and not settings.source_only:
-        fields["tgt"] = fields["src"]._replace(starts=False, ends=True)
-    for field in fields.values():
-        _require_specials(field, "tgt" not in columns)
+        text = fields["src"]
+        suffix = text.suffix or (_special_id(text.vocab, "eos", "src", hint),)
+        fields = {name: field._replace(suffix=field.suffix[:-1]) for name, field in fields.items()}
+        skip = 0 if text.prefix else 1
+        fields["tgt"] = text._replace(prefix=text.prefix[1:], suffix=suffix, skip=skip)
     return fields
 
 
-def _require_specials(field: Field, lacks_target: bool) -> None:
-    vocab = field.vocab
-    for role, needed, token, number in (
-        ("padding", True, vocab.pad_token, vocab.pad_id),
-        ("start", field.starts, vocab.bos_token, vocab.bos_id),
-        ("end", field.ends, vocab.eos_token, vocab.eos_id),
-    ):
-        if needed and number is None:
-            hint = "; a corpus with no tgt trains a language model, unless source_only=True"
+def _special_id(vocab: Vocab, role: str, column: str, hint: str = "") -> int:
+    number: int | None = getattr(vocab, f"{role}_id")
+    if number is None:
+        token = getattr(vocab, f"{role}_token")
+        raise OptionError(
+            f"the vocabulary {vocab_name(column)!r} lacks the {_ROLES[role]} token {token!r}{hint}"
+        )
+    return number
+
+
+def _check_features(fields: dict[str, Field]) -> None:
+    for column, field in fields.items():
+        words = fields[side_of(column)]
+        if (len(field.prefix), len(field.suffix)) != (len(words.prefix), len(words.suffix)):
             raise OptionError(
-                f"the vocabulary {vocab_name(field.column)!r} lacks the {role} token {token!r}"
-                + (hint if lacks_target and role != "padding" else "")
+                f"the vocabularies {vocab_name(column)!r} and {words.column!r} put different "
+                "numbers of special tokens around a row; give them matching templates"
             )
 
 
@@ -70,22 +96,22 @@ class FieldRows:
         self.field, self.lengths = field, lengths
         # A row is copied at its batch's full width, which may reach past either end.
         margin = np.zeros(lengths.max(initial=0) + 1, ids.values.dtype)
-        self._ids = np.concatenate([margin[:1], ids.values, margin])
+        self._ids = np.concatenate([margin[: len(field.prefix)], ids.values, margin])
         self._octets = self._ids.view(np.uint8)
-        self._offsets = (ids.starts[order] + (1 - field.starts)) * self._ids.itemsize
+        self._offsets = (ids.starts[order] + field.skip) * self._ids.itemsize
 
     def pad(self, rows: slice) -> Array:
-        vocab, lengths = self.field.vocab, self.lengths[rows]
+        field, lengths = self.field, self.lengths[rows]
         width = int(lengths.max())
         if not width:
             return np.zeros((len(lengths), 0), np.int64)
         size = width * self._ids.itemsize
         ids: Array = gather_spans(self._octets, self._offsets[rows], size).view(self._ids.dtype)
-        np.putmask(ids, _padding_masks(width, lengths), vocab.pad_id or 0)
-        if self.field.starts:
-            ids[:, 0] = vocab.bos_id
-        if self.field.ends:
-            ids.ravel()[np.arange(-1, ids.size - 1, width) + lengths] = vocab.eos_id
+        np.putmask(ids, _padding_masks(width, lengths), field.vocab.pad_id or 0)
+        for place, number in enumerate(field.prefix):
+            ids[:, place] = number
+        for place, number in enumerate(field.suffix, -len(field.suffix)):
+            ids.ravel()[np.arange(place, ids.size + place, width) + lengths] = number
         return ids.astype(np.int64)
 
 

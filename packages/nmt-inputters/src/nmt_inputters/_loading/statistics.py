@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._corpora.columns import SIDES
+from .._tokens.columns import SIDES
 from .batching import SKIP_REASONS
 from .window import Window
 from .window_source import WindowSource

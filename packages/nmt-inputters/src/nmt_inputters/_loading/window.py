@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from .._arrays import Array
-from .._corpora.columns import SIDES, side_of
 from .._corpora.encoding import EncodedRows
+from .._tokens.columns import SIDES, side_of
 from .batching import batch_sizes, find_skipped, shuffled_batches
 from .fields import Field, FieldRows
 from .schedule import CorpusLines

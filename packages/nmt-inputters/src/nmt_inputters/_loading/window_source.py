@@ -8,13 +8,13 @@ from functools import cached_property
 from random import Random
 
 from .._arrays import Array
-from .._corpora.columns import SIDES
 from .._corpora.encoding import EncodedRows, encode
 from .._corpora.prepared import PreparedSource
 from .._corpora.source import AnyCorpus, Source
 from .._corpora.transforming import check_and_transform
 from .._errors import InputError
 from .._reading.line_index import CorpusSummary
+from .._tokens.columns import SIDES
 from .._transforms.example import Transform, fingerprint
 from .._vocabs.vocab import digest_of
 from .._vocabs.vocabs import Vocabs
@@ -53,7 +53,7 @@ class WindowSource:
     @cached_property
     def identity(self) -> Fingerprint:
         vocabs = [
-            (name, digest_of(field.vocab), field.starts)
+            (name, digest_of(field.vocab), bool(field.prefix))
             for name, field in sorted(self._fields.items())
         ]
         corpora = [

@@ -62,6 +62,13 @@ class TextFile:
         with self.open() as stream:
             yield from as_utf8(decompressed(chunks_of(stream), self.name), self.encoding)
 
+    def read(self) -> bytes:
+        """All of `chunks`."""
+        try:
+            return b"".join(self.chunks())
+        except DecodeError as error:
+            raise InputError.at(self.name, None, str(error)) from error
+
     def pieces(self, allow_cr_endings: bool = False) -> Iterator[bytes]:
         """The content as checked UTF-8, a number of whole lines at a time."""
         chunks = _with_lf_endings(self.chunks()) if allow_cr_endings else self.chunks()

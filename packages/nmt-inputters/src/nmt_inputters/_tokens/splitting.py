@@ -1,14 +1,15 @@
 """Finding the tokens of many lines at once."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
-from .._arrays import Array, starts_of
+from .._arrays import Array, spread, starts_of
 
-Whitespace: TypeAlias = Literal["ascii", "unicode"]
-WHITESPACE_RULES = ("ascii", "unicode")
+# Where a line is split: as `bytes.split()`, `str.split()` or `str.strip().split(" ")` does it.
+Whitespace: TypeAlias = Literal["ascii", "unicode", "space"]
+WHITESPACE_RULES = get_args(Whitespace)
 
 # Where str.split splits and bytes.split does not.
 UNICODE_SPACES = (
@@ -19,26 +20,58 @@ _SPACE, _LF = ord(" "), ord("\n")
 
 
 class Tokens(NamedTuple):
-    """Tokens as spans of UTF-8 text."""
+    """The tokens of some lines, as spans of UTF-8 text. A separator follows each span."""
 
     text: bytes
     starts: Array
     sizes: Array
     lengths: Array  # tokens in each line
+    is_verbatim: bool = False  # `text` is these very lines, not just a store of spellings
 
     def spell(self, numbers: Array) -> list[bytes]:
         spans = zip(self.starts[numbers].tolist(), self.sizes[numbers].tolist(), strict=True)
         return [self.text[start : start + size] for start, size in spans]
 
+    def select(self, numbers: Array, lengths: Array) -> "Tokens":
+        """The tokens with these numbers, in lines of these lengths."""
+        return Tokens(self.text, self.starts.take(numbers), self.sizes.take(numbers), lengths)
 
-def split_tokens(text: bytes) -> Tokens:
-    """Split lines that each end in LF at ASCII whitespace."""
+    def take_lines(self, rows: Array) -> "Tokens":
+        lengths = self.lengths[rows]
+        return self.select(spread(starts_of(self.lengths)[rows], lengths), lengths)
+
+    def as_text(self) -> bytes:
+        """The lines, each ending in LF: as they were read, or else joined by single spaces."""
+        if self.is_verbatim:
+            return self.text
+        octets = np.frombuffer(self.text, np.uint8)[spread(self.starts, self.sizes + 1)]
+        ends = np.append(0, np.cumsum(self.sizes + 1))
+        line_ends = ends[np.cumsum(self.lengths)]
+        octets[ends[1:] - 1] = _SPACE
+        octets[line_ends[self.lengths > 0] - 1] = _LF
+        return np.insert(octets, line_ends[self.lengths == 0], _LF).tobytes()
+
+    @staticmethod
+    def joined(parts: Sequence["Tokens"]) -> "Tokens":
+        texts, starts, sizes, lengths, _ = zip(*parts, strict=True)
+        offsets = starts_of(np.array(list(map(len, texts))))
+        shifted = np.concatenate(list(map(np.add, starts, offsets)))
+        return Tokens(b"".join(texts), shifted, np.concatenate(sizes), np.concatenate(lengths))
+
+
+def split_tokens(text: bytes, whitespace: Whitespace = "ascii") -> Tokens:
+    """Split lines that each end in LF. For "unicode", `with_ascii_spaces` must come first."""
+    if whitespace == "space":
+        text = "\n".join(map(str.strip, text.decode().split("\n"))).encode()
     octets = np.frombuffer(text, np.uint8)
     ends = np.flatnonzero(octets <= _SPACE)
     separators = octets.take(ends)
-    is_control = (separators != _SPACE) & (separators - np.uint8(ord("\t")) > 4)
-    if is_control.any():
-        ends, separators = ends[~is_control], separators[~is_control]
+    if whitespace == "space":
+        is_text = (separators != _SPACE) & (separators != _LF)
+    else:
+        is_text = (separators != _SPACE) & (separators - np.uint8(ord("\t")) > 4)
+    if is_text.any():
+        ends, separators = ends[~is_text], separators[~is_text]
     starts = np.empty_like(ends)
     starts[:1] = 0
     np.add(ends[:-1], 1, out=starts[1:])
@@ -46,21 +79,23 @@ def split_tokens(text: bytes) -> Tokens:
     totals = np.flatnonzero(separators == _LF) + 1
     if not sizes.all():
         is_token = sizes != 0
+        if whitespace == "space":  # between two spaces lies an empty token
+            is_token |= separators == _SPACE
         totals -= np.searchsorted(np.flatnonzero(~is_token), totals)
         starts, sizes = starts[is_token], sizes[is_token]
-    return Tokens(text, starts, sizes, np.diff(totals, prepend=0))
+    return Tokens(text, starts, sizes, np.diff(totals, prepend=0), is_verbatim=True)
 
 
 def as_tokens(words: Sequence[str]) -> Tokens:
     """The words as one line, whatever they hold."""
     encoded = [word.encode(errors="surrogatepass") for word in words]
     sizes = np.fromiter(map(len, encoded), np.int64, len(encoded))
-    return Tokens(b"".join(encoded), starts_of(sizes), sizes, np.array([len(words)]))
+    return Tokens(b" ".join([*encoded, b""]), starts_of(sizes + 1), sizes, np.array([len(words)]))
 
 
 def with_ascii_spaces(text: bytes, whitespace: Whitespace) -> bytes:
-    """Rewrite the text so that splitting at ASCII whitespace follows the given rule."""
-    if whitespace == "ascii":
+    """Under the rule "unicode", turn the other kinds of whitespace into spaces."""
+    if whitespace != "unicode":
         return text
     decoded = text.decode()
     for space in UNICODE_SPACES:
@@ -68,5 +103,7 @@ def with_ascii_spaces(text: bytes, whitespace: Whitespace) -> bytes:
     return decoded.encode()
 
 
-def split_words(line: bytes) -> list[str]:
+def split_words(line: bytes, whitespace: Whitespace = "ascii") -> list[str]:
+    if whitespace == "space":
+        return line.decode().split(" ") if line else []
     return b" ".join(words).decode().split(" ") if (words := line.split()) else []

@@ -3,13 +3,28 @@
 from dataclasses import replace
 from random import Random
 
+import numpy as np
+
+from .._arrays import Ragged
 from .._errors import OptionError
-from .._tokens.splitting import split_words
+from .._tokens.columns import side_of
+from .._tokens.splitting import split_tokens, split_words
 from .example import Example
+from .example_block import BlockTransform, ExampleBlock
 
 
-class Prefix:
-    """Put tags such as "<2de>" in front of a side. A tag is its own value in each feature."""
+class Prefix(BlockTransform):
+    """Put tags such as `<2de>` in front of a side. A tag is its own value in each feature.
+
+    Args:
+        src: The source's tags, separated by spaces.
+        tgt: The target's tags.
+
+    Examples:
+        >>> from nmt_inputters import Example, Prefix
+        >>> Prefix("<2de>")(Example(["the", "cat"])).src
+        ['<2de>', 'the', 'cat']
+    """
 
     def __init__(self, src: str = "", tgt: str = "") -> None:
         if not isinstance(src, str) or not isinstance(tgt, str) or not (src + tgt).strip():
@@ -27,3 +42,16 @@ class Prefix:
             tgt_features={name: tgt + values for name, values in example.tgt_features.items()},
             align=example.align and [(s + len(src), t + len(tgt)) for s, t in example.align],
         )
+
+    def _transform_block(self, examples: ExampleBlock) -> ExampleBlock:
+        tokens, links = dict(examples.tokens), examples.links
+        for column, words in examples.tokens.items():
+            if tags := " ".join(self._src if side_of(column) == "src" else self._tgt).encode():
+                start, if_empty = tags + b" ", b"" if column == "tgt" else tags
+                lines = words.as_text().split(b"\n")[:-1]
+                text = b"\n".join([*(start + line if line else if_empty for line in lines), b""])
+                tokens[column] = split_tokens(text, examples.whitespace)
+        if links:
+            shifts = np.array([len(self._src), len(self._tgt)], links.values.dtype)
+            links = Ragged((links.values.reshape(-1, 2) + shifts).ravel(), links.lengths)
+        return examples._replace(tokens=tokens, links=links)

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from .._errors import InputError
 from .._reading.text_file import lines_of
 from .ranking import Counts, Limits, make_vocab
+from .special_tokens import with_lacking_specials
 from .text_checks import check_plain_tokens, refuse_ids, refuse_quoted
 from .vocab import Specials, Vocab
 
@@ -93,22 +94,7 @@ def with_native_ids(listed: TokenList, text_format: TextFormat) -> Vocab:
         tokens = ["<s>", "<pad>", "</s>", "<unk>", *listed.tokens]
         return Vocab(tokens, **_FAIRSEQ_SPECIALS._asdict())
     if text_format == "sentencepiece":
-        specials = guess_specials(listed.tokens)
-        # SentencePiece has no padding token by default. One at the end moves no id.
-        lacking = [token for token in specials if token and token not in listed.tokens]
-        return Vocab([*listed.tokens, *lacking], **specials._asdict())
+        return with_lacking_specials(listed.tokens)
     return make_vocab(
         Counts.of(listed.as_counts(1)), Specials(), Specials(), Limits(), size_multiple=1
     )
-
-
-def guess_specials(tokens: Iterable[str]) -> Specials:
-    """The usual spellings, for a file that does not say which tokens are special."""
-    present = set(tokens)
-    usual = (
-        ("<unk>", "[UNK]"),
-        ("<blank>", "<pad>", "[PAD]"),
-        ("<s>", "<sos>", "<bos>"),
-        ("</s>", "<eos>"),
-    )
-    return Specials(*(next((s for s in choices if s in present), choices[0]) for choices in usual))

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from .._tokens.splitting import UNICODE_SPACES, Whitespace
 from .safe_pickle import Placeholder
-from .text_formats import guess_specials
+from .special_tokens import guess_specials
 from .vocab import Specials, Vocab
 from .vocabs import LONE_NAME, Vocabs
 

@@ -1,8 +1,9 @@
 """One vocabulary."""
 
 import hashlib
+import json
 import operator
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, SupportsIndex
 
@@ -24,10 +25,35 @@ class Specials(NamedTuple):
 
 
 class Vocab:
-    """Tokens in the order of their ids.
+    """Tokens in the order of their ids. It has `len`, `in` and iteration, and it pickles.
 
-    A special token that `tokens` lacks has the id None. Whether it is there or not, text that
-    spells the padding, start or end token is encoded as unknown.
+    Text that spells the padding, start or end token is encoded as unknown, unless there is a
+    `template`.
+
+    Args:
+        tokens: The tokens. The first has the id 0.
+        unk_token: The token that stands for unknown words. Without it they are an error.
+        pad_token: The token that fills a batch's short rows.
+        bos_token: The token that starts a target, and a language model's text. With None, a
+            language model's rows have no start token.
+        eos_token: The token that ends a target.
+        template: The tokens that a loader puts before and after each row of either side, such as
+            `(["[CLS]"], ["[SEP]"])`. They replace the start and end tokens around the target.
+
+    Attributes:
+        tokens: The list of tokens by id. Do not change it.
+        unk_id: The id of `unk_token`, or None if `tokens` lacks it.
+        pad_id: The id of `pad_token`, or None.
+        bos_id: The id of `bos_token`, or None.
+        eos_id: The id of `eos_token`, or None.
+
+    Examples:
+        >>> from nmt_inputters import Vocab
+        >>> vocab = Vocab(["<unk>", "<blank>", "<s>", "</s>", "the", "cat"])
+        >>> vocab.encode("the dog")
+        [4, 0]
+        >>> vocab.decode([2, 4, 5, 3, 1], strip=True)
+        ['the', 'cat']
     """
 
     def __init__(
@@ -38,6 +64,7 @@ class Vocab:
         pad_token: str | None = "<blank>",
         bos_token: str | None = "<s>",
         eos_token: str | None = "</s>",
+        template: tuple[Sequence[str], Sequence[str]] | None = None,
     ) -> None:
         self.tokens = list(tokens)
         if isinstance(tokens, str) or not all(
@@ -49,9 +76,20 @@ class Vocab:
         self.unk_id, self.pad_id, self.bos_id, self.eos_id = (
             self.tokens.index(token) if token in self.tokens else None for token in self._specials
         )
+        self.template = None if template is None else _checked_template(template, self.tokens)
 
     def encode(self, tokens: Iterable[str] | str) -> list[int]:
-        """The ids that a loader gives these tokens. A string is split at ASCII whitespace."""
+        """Look up tokens as a loader does, without adding start or end tokens.
+
+        Args:
+            tokens: A list of tokens, or a string to split at ASCII whitespace.
+
+        Returns:
+            Their ids.
+
+        Raises:
+            InputError: A token is unknown, and the vocabulary has no unknown token.
+        """
         words = split_words(tokens.encode()) if isinstance(tokens, str) else tokens
         known = self._text_ids
         if self.unk_id is not None:
@@ -62,7 +100,18 @@ class Vocab:
             raise InputError(f"{error} is not in a vocabulary that has no unknown token") from None
 
     def decode(self, ids: Iterable[SupportsIndex], *, strip: bool = False) -> list[str]:
-        """The tokens of these ids. `strip` stops at the end token and omits start and padding."""
+        """Look up ids.
+
+        Args:
+            ids: Whole numbers, such as a row of a batch.
+            strip: Whether to stop at the end token, and leave out start and padding tokens.
+
+        Returns:
+            Their tokens.
+
+        Raises:
+            OptionError: An id is outside the vocabulary.
+        """
         tokens = []
         for place, number in enumerate(map(operator.index, ids)):
             if not 0 <= number < len(self):
@@ -85,7 +134,7 @@ class Vocab:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Vocab):
             return NotImplemented
-        return self is other or (self._specials, self.tokens) == (other._specials, other.tokens)
+        return self is other or describe(self) == describe(other)
 
     def __repr__(self) -> str:
         return f"<Vocab of {len(self)} tokens>"
@@ -119,17 +168,34 @@ class Vocab:
     def _digest(self) -> str:
         # States and prepared corpora store this, so its recipe must never change.
         spelled = "\n".join([*(token or "" for token in self._specials), *self.tokens])
+        if self.template is not None:
+            spelled += json.dumps(self.template)
         return hashlib.sha256(spelled.encode(errors="surrogatepass")).hexdigest()[:16]
+
+
+def _checked_template(template: Any, tokens: list[str]) -> tuple[list[str], list[str]]:
+    is_pair = isinstance(template, list | tuple) and len(template) == 2
+    if not is_pair or not all(
+        isinstance(part, list | tuple) and all(token in tokens for token in part)
+        for part in template
+    ):
+        raise OptionError(
+            f"template must be two lists of the vocabulary's tokens, not {template!r:.60}"
+        )
+    return list(template[0]), list(template[1])
 
 
 def reserved_tokens(vocab: Vocab) -> set[str]:
     """The spellings whose ids no text may get."""
+    if vocab.template is not None:  # a pretrained tokenizer decides that itself
+        return set()
     return {token for token in vocab._specials[1:] if token is not None}
 
 
 def describe(vocab: Vocab) -> dict[str, Any]:
     """The arguments that make this vocabulary again."""
-    return {**vocab._specials._asdict(), "tokens": list(vocab.tokens)}
+    template = {} if vocab.template is None else {"template": vocab.template}
+    return {**vocab._specials._asdict(), **template, "tokens": list(vocab.tokens)}
 
 
 def encode_spans(vocab: Vocab, tokens: Tokens) -> Array:

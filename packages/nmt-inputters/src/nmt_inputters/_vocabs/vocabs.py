@@ -13,7 +13,8 @@ from .._tokens.splitting import WHITESPACE_RULES, Whitespace
 from .._writing import replacing
 from .vocab import Vocab, describe
 
-FORMAT, VERSION = "nmt-inputters vocabularies", 1
+# Version 2 adds a vocabulary's `template` and the whitespace rule "space".
+FORMAT, VERSION = "nmt-inputters vocabularies", 2
 LONE_NAME = "vocab"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -67,9 +68,10 @@ class Vocabs(Mapping[str, Vocab]):
         for name, vocab in self.items():
             first = next(other for other in self if self[other] == vocab)
             stored[name] = describe(vocab) if first == name else {"same_as": first}
+        needs_2 = self.whitespace == "space" or any(vocab.template for vocab in self.values())
         document = {
             "format": FORMAT,
-            "version": VERSION,
+            "version": 2 if needs_2 else 1,
             "whitespace": self.whitespace,
             "language_model": self.language_model,
             "vocabs": stored,

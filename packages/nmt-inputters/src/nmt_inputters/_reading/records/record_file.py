@@ -40,7 +40,7 @@ class RecordFile:
         if self._format is None:
             raise OptionError(
                 f"{self.name}: the suffix is none of .{', .'.join(FORMATS)}; name the format, as "
-                f"in {option('format', 'tsv')}. Save a workbook as CSV, and unpack a zip or tar file"
+                f"in {option('format', 'tsv')}. Save a workbook as CSV, and unpack an archive"
             )
         one_of("format", self._format, FORMATS)
 
