@@ -31,6 +31,12 @@ class Ragged:
         lengths = self.lengths.take(rows)
         return Ragged(self.values.take(spread(self.starts.take(rows), lengths)), lengths)
 
+    def with_rows(self, rows: Array, new: "Ragged") -> "Ragged":
+        """A copy in which these rows are replaced."""
+        order = np.arange(len(self.lengths))
+        order[rows] = np.arange(len(rows)) + len(order)
+        return Ragged.joined([self, new]).take(order)
+
     @staticmethod
     def of(rows: Sequence[Sequence[int]]) -> "Ragged":
         lengths = np.fromiter(map(len, rows), np.int64, len(rows))
@@ -54,9 +60,20 @@ def spread(starts: Array, lengths: Array) -> Array:
     return positions
 
 
+def row_sums(values: Array, lengths: Array) -> Array:
+    sums = np.zeros(len(lengths), values.dtype)
+    filled = np.flatnonzero(lengths)
+    sums[filled] = np.add.reduceat(values, starts_of(lengths)[filled])
+    return sums
+
+
+def rows_of(lengths: Array, positions: Array) -> Array:
+    """The row that holds each position of the flat values."""
+    return np.searchsorted(np.cumsum(lengths), positions, side="right")
+
+
 def row_of(lengths: Array, position: int) -> int:
-    """The row that holds a position of the flat values."""
-    return int(np.searchsorted(np.cumsum(lengths), position, side="right"))
+    return int(rows_of(lengths, np.array(position)))
 
 
 def runs_of(numbers: Array) -> tuple[Array, Array]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import Array, Ragged, row_of, spread
+from .._arrays import Array, Ragged, row_of, rows_of, spread
 from .._errors import OptionError
 from .._tokens.columns import ALIGN, SIDES, vocab_name
 from .._tokens.splitting import Tokens, Whitespace, split_words
@@ -69,5 +69,5 @@ def _spell(tokens: Tokens, chosen: Array) -> Ragged:
     """The bytes of the chosen tokens, each with the whitespace after it."""
     sizes = tokens.sizes[chosen] + 1
     octets = np.frombuffer(tokens.text, np.uint8)[spread(tokens.starts[chosen], sizes)]
-    rows = np.searchsorted(np.cumsum(tokens.lengths), chosen, side="right")
+    rows = rows_of(tokens.lengths, chosen)
     return Ragged(octets, np.bincount(rows, sizes, len(tokens.lengths)).astype(np.int64))

@@ -27,6 +27,8 @@ class Tokens(NamedTuple):
     sizes: Array
     lengths: Array  # tokens in each line
     is_verbatim: bool = False  # `text` is these very lines, not just a store of spellings
+    # If they were picked from a table, such as a model's pieces: that, and their places in it.
+    picked_from: "tuple[Tokens, Array] | None" = None
 
     def spell(self, numbers: Array) -> list[bytes]:
         spans = zip(self.starts[numbers].tolist(), self.sizes[numbers].tolist(), strict=True)
@@ -34,11 +36,19 @@ class Tokens(NamedTuple):
 
     def select(self, numbers: Array, lengths: Array) -> "Tokens":
         """The tokens with these numbers, in lines of these lengths."""
-        return Tokens(self.text, self.starts.take(numbers), self.sizes.take(numbers), lengths)
+        starts, sizes = self.starts.take(numbers), self.sizes.take(numbers)
+        return Tokens(self.text, starts, sizes, lengths, picked_from=(self, numbers))
 
     def take_lines(self, rows: Array) -> "Tokens":
         lengths = self.lengths[rows]
         return self.select(spread(starts_of(self.lengths)[rows], lengths), lengths)
+
+    def without_lines(self, is_emptied: Array) -> "Tokens":
+        """The same number of lines, of which the marked ones are now empty."""
+        if not is_emptied.any():
+            return self
+        kept = np.flatnonzero(np.repeat(~is_emptied, self.lengths))
+        return self.select(kept, np.where(is_emptied, 0, self.lengths))
 
     def as_text(self) -> bytes:
         """The lines, each ending in LF: as they were read, or else joined by single spaces."""
@@ -53,7 +63,7 @@ class Tokens(NamedTuple):
 
     @staticmethod
     def joined(parts: Sequence["Tokens"]) -> "Tokens":
-        texts, starts, sizes, lengths, _ = zip(*parts, strict=True)
+        texts, starts, sizes, lengths, *_ = zip(*parts, strict=True)
         offsets = starts_of(np.array(list(map(len, texts))))
         shifted = np.concatenate(list(map(np.add, starts, offsets)))
         return Tokens(b"".join(texts), shifted, np.concatenate(sizes), np.concatenate(lengths))

@@ -33,21 +33,22 @@ class Prefix(BlockTransform):
         self.fingerprint = f"Prefix({self._src}, {self._tgt})"
 
     def __call__(self, example: Example, rng: Random | None = None) -> Example:
-        src, tgt = self._src, self._tgt
+        src, tgt = self._src, self._tgt if example.tgt else []
         return replace(
             example,
             src=src + example.src,
             tgt=example.tgt and tgt + example.tgt,
             src_features={name: src + values for name, values in example.src_features.items()},
             tgt_features={name: tgt + values for name, values in example.tgt_features.items()},
-            align=example.align and [(s + len(src), t + len(tgt)) for s, t in example.align],
+            align=example.align and [(s + len(src), t + len(self._tgt)) for s, t in example.align],
         )
 
     def _transform_block(self, examples: ExampleBlock) -> ExampleBlock:
         tokens, links = dict(examples.tokens), examples.links
         for column, words in examples.tokens.items():
-            if tags := " ".join(self._src if side_of(column) == "src" else self._tgt).encode():
-                start, if_empty = tags + b" ", b"" if column == "tgt" else tags
+            is_source = side_of(column) == "src"
+            if tags := " ".join(self._src if is_source else self._tgt).encode():
+                start, if_empty = tags + b" ", tags if is_source else b""
                 lines = words.as_text().split(b"\n")[:-1]
                 text = b"\n".join([*(start + line if line else if_empty for line in lines), b""])
                 tokens[column] = split_tokens(text, examples.whitespace)

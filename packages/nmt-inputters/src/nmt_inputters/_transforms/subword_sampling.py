@@ -6,19 +6,11 @@ SentencePiece's own sampler cannot serve: with one seed, it gives other pieces i
 import bisect
 import itertools
 import math
-import struct
-from collections.abc import Iterator
 from random import Random
-from typing import Any
 
-WORD_START = "▁"
+from .._vocabs.sentencepiece_model import WORD_START
+
 _MAX_CACHED_LATTICES = 1 << 15
-
-# Field numbers and enumerations of sentencepiece_model.proto.
-_MODEL_PIECE, _MODEL_TRAINER = 1, 2
-_PIECE_TEXT, _PIECE_SCORE, _PIECE_TYPE = 1, 2, 3
-_TRAINER_MODEL_TYPE = 3
-_NORMAL_PIECE, _UNIGRAM, _BPE = 1, 1, 2
 
 # For each end of a piece in a word: where it may start, and those starts' running weights.
 _Lattice = list[tuple[list[int], list[float]]]
@@ -27,25 +19,14 @@ _Lattice = list[tuple[list[int], list[float]]]
 class Sampler:
     """Unigram sampling with the smoothing `alpha`, or BPE-dropout with the probability `alpha`."""
 
-    def __init__(self, model: bytes, alpha: float) -> None:
-        self._alpha = alpha
-        self._scores: dict[str, float] = {}
-        model_type = _UNIGRAM
-        for number, message in _fields(model):
-            if number == _MODEL_TRAINER:
-                model_type = dict(_fields(message)).get(_TRAINER_MODEL_TYPE, _UNIGRAM)
-            elif number == _MODEL_PIECE:
-                piece = dict(_fields(message))
-                if piece.get(_PIECE_TYPE, _NORMAL_PIECE) == _NORMAL_PIECE:
-                    [score] = struct.unpack("<f", piece.get(_PIECE_SCORE, bytes(4)))
-                    self._scores[piece[_PIECE_TEXT].decode()] = score
-        self.is_bpe, self.is_unigram = model_type == _BPE, model_type == _UNIGRAM
+    def __init__(self, scores: dict[str, float], is_bpe: bool, alpha: float) -> None:
+        self._scores, self._is_bpe, self._alpha = scores, is_bpe, alpha
         self._longest = max(map(len, self._scores), default=1)
         self._lattices: dict[str, _Lattice] = {}
 
     def resample(self, pieces: list[str], rng: Random) -> list[str]:
         """Cut the best pieces anew. Unknown, byte and user-defined pieces stay as they are."""
-        cut = self._merge_with_dropout if self.is_bpe else self._draw_from_lattice
+        cut = self._merge_with_dropout if self._is_bpe else self._draw_from_lattice
         sampled: list[str] = []
         word = ""
         for piece in pieces:
@@ -101,26 +82,3 @@ class Sampler:
                 log_totals[end] = best + math.log(weights[-1])
             lattice.append((list(paths), weights))
         return lattice
-
-
-def _fields(message: bytes) -> Iterator[tuple[int, Any]]:
-    """The fields of a protobuf message that SentencePiece has already accepted."""
-    place = 0
-
-    def varint() -> int:
-        nonlocal place
-        value = shift = 0
-        while True:
-            octet = message[place]
-            value, shift, place = value | (octet & 0x7F) << shift, shift + 7, place + 1
-            if octet < 0x80:
-                return value
-
-    while place < len(message):
-        number, wire_type = divmod(varint(), 8)
-        if wire_type == 0:
-            yield number, varint()
-        else:
-            size = {1: 8, 5: 4}.get(wire_type) or varint()
-            yield number, message[place : place + size]
-            place += size

@@ -200,6 +200,9 @@ def describe(vocab: Vocab) -> dict[str, Any]:
 
 def encode_spans(vocab: Vocab, tokens: Tokens) -> Array:
     """`encode` for a block. Without an unknown token, an unknown word gets MISSING."""
+    if tokens.picked_from and len(tokens.picked_from[0].sizes) < len(tokens.sizes):
+        spellings, places = tokens.picked_from
+        return encode_spans(vocab, spellings).take(places)
     table, id_by_number = vocab._span_ids
     return id_by_number.take(table.find(tokens))
 
