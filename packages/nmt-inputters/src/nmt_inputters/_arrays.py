@@ -18,10 +18,17 @@ _KEPT_HEAP_BYTES = 16 << 20
 class Ragged:
     values: Array
     lengths: Array
+    # Where each row begins, if the rows are scattered over a larger array and not packed.
+    scattered_starts: Array | None = None
 
     @cached_property
     def starts(self) -> Array:
-        return starts_of(self.lengths)
+        return starts_of(self.lengths) if self.scattered_starts is None else self.scattered_starts
+
+    def packed(self) -> "Ragged":
+        if self.scattered_starts is None:
+            return self
+        return Ragged(self.values.take(spread(self.starts, self.lengths)), self.lengths)
 
     def row(self, number: int) -> Array:
         start = self.starts[number]
@@ -45,7 +52,7 @@ class Ragged:
 
     @staticmethod
     def joined(parts: Sequence["Ragged"]) -> "Ragged":
-        values = np.concatenate([part.values for part in parts])
+        values = np.concatenate([part.packed().values for part in parts])
         return Ragged(values, np.concatenate([part.lengths for part in parts]))
 
 

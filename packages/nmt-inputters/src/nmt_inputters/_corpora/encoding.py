@@ -7,6 +7,7 @@ import numpy as np
 
 from .._arrays import Array, Ragged, row_of, rows_of, spread
 from .._errors import OptionError
+from .._reading.text_file import LF
 from .._tokens.columns import ALIGN, SIDES, vocab_name
 from .._tokens.splitting import Tokens, Whitespace, split_words
 from .._tokens.table import MISSING
@@ -70,4 +71,7 @@ def _spell(tokens: Tokens, chosen: Array) -> Ragged:
     sizes = tokens.sizes[chosen] + 1
     octets = np.frombuffer(tokens.text, np.uint8)[spread(tokens.starts[chosen], sizes)]
     rows = rows_of(tokens.lengths, chosen)
+    if not tokens.is_verbatim:  # as if they had been read from text
+        ends_line = np.cumsum(tokens.lengths)[rows] == chosen + 1
+        octets[np.cumsum(sizes) - 1] = np.where(ends_line, LF, ord(" "))
     return Ragged(octets, np.bincount(rows, sizes, len(tokens.lengths)).astype(np.int64))

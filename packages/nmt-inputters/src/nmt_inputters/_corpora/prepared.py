@@ -99,8 +99,12 @@ class PreparedSource:
         run = run_length(shortest_run, store.line_count)
         return CorpusSummary(store.line_count, store.text_bytes, store.digest, run)
 
-    def read_rows(self, lines: Array, keep_unknown: Iterable[str]) -> EncodedRows:
-        rows = self._store.read(lines, [*self.columns, *map(unknown_words, keep_unknown)])
+    def read_rows(
+        self, lines: Array, keep_unknown: Iterable[str], maps: dict[str, Array] | None = None
+    ) -> EncodedRows:
+        """Copies of the rows or, given `maps` as in `Store.view`, their places in the files."""
+        store, names = self._store, [*self.columns, *map(unknown_words, keep_unknown)]
+        rows = store.read(lines, names) if maps is None else store.view(lines, names, maps)
         return rows._replace(filtered=np.zeros(len(lines), bool)) if self._source_only else rows
 
     def blocks(self) -> Iterator[TextBlock]:

@@ -9,6 +9,7 @@ vocabularies. All numbers are little-endian.
 import hashlib
 import json
 import mmap
+import os
 import re
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -31,6 +32,7 @@ from .encoding import EncodedRows, vocab_of
 FORMAT, VERSION = "nmt-inputters prepared corpus", 1
 MANIFEST, _VOCABS, _FILTERED = "corpus.json", "vocabs.json", "filtered"
 _ARRAY_FILE = re.compile(r"[0-9]+\.(values|offsets)")
+_READ = mmap.ACCESS_READ
 _OFFSET = np.dtype("<i8")
 # A map is dropped after this many spans, or the pages that it touched would count as memory.
 _SPANS_PER_MAP = 128
@@ -142,25 +144,52 @@ class Store:
             return EncodedRows(arrays, np.zeros(len(lines), bool))
         return EncodedRows(arrays, self._read_spans(_FILTERED, np.dtype(bool), starts, stops))
 
+    def view(self, lines: Array, names: Iterable[str], maps: dict[str, Array]) -> EncodedRows:
+        """Like `read`, but it looks only at the offsets, and leaves the values in their files.
+
+        `maps` keeps the files mapped from one call to the next.
+        """
+
+        def mapped(name: str, dtype: np.dtype[Any]) -> Array:
+            if name not in maps:
+                with self._file(name).open() as stream:
+                    is_empty = not os.fstat(stream.fileno()).st_size
+                    content = b"" if is_empty else mmap.mmap(stream.fileno(), 0, access=_READ)
+                maps[name] = np.frombuffer(content, np.uint8)
+            self._verify(name, maps[name])
+            return maps[name].view(dtype)
+
+        arrays = {}
+        for name in names:
+            number, dtype = self._arrays[name]
+            offsets = mapped(f"{number}.offsets", _OFFSET)
+            starts, stops = offsets.take(lines), offsets[1:].take(lines)
+            arrays[name] = Ragged(mapped(f"{number}.values", dtype), stops - starts, starts)
+        if not self._has_filtered:
+            return EncodedRows(arrays, np.zeros(len(lines), bool))
+        return EncodedRows(arrays, mapped(_FILTERED, np.dtype(bool)).take(lines))
+
     def _read_spans(self, name: str, dtype: np.dtype[Any], starts: Array, stops: Array) -> Array:
         self._verify(name)
         spans = (np.stack([starts, stops], axis=1)[starts < stops] * dtype.itemsize).tolist()
         parts = []
         with self._file(name).open() as stream:
             for first in range(0, len(spans), _SPANS_PER_MAP):
-                with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
+                with mmap.mmap(stream.fileno(), 0, access=_READ) as mapped:
                     parts += [mapped[a:b] for a, b in spans[first : first + _SPANS_PER_MAP]]
         return np.frombuffer(b"".join(parts), dtype)
 
-    def _verify(self, name: str) -> None:
+    def _verify(self, name: str, mapped: Array | None = None) -> None:
         """Check a file on first use, and again whenever it has been written to."""
         file = self._file(name)
         stamp = file.size_and_mtime()
         if stamp is None or self._verified.get(name) != stamp:
             crc = 0
             with file.open() as stream:
-                for chunk in chunks_of(stream):
-                    crc = zlib.crc32(chunk, crc)
+                # After a change, the map may be of a file that has been replaced or cut short.
+                is_first = mapped is not None and name not in self._verified
+                for chunk in [mapped] if is_first else chunks_of(stream):
+                    crc = zlib.crc32(chunk, crc)  # type: ignore[arg-type]
             if crc != self._files[name]["crc32"]:
                 raise self._damaged(name)
             self._verified[name] = stamp

@@ -1,12 +1,12 @@
 """Tab-separated parallel files."""
 
-import logging
 import re
 
 import numpy as np
 
 from .._arrays import Array
 from .._errors import InputError
+from .._messages import log
 from .._reading.text_file import line_ends
 
 _QUOTED = re.compile(rb'"((?:[^"]|"")*+)"')
@@ -18,15 +18,13 @@ _AMBIGUOUS_QUOTES = (
     "keep the quotes as text"
 )
 
-_log = logging.getLogger("nmt_inputters")
-
 
 def warn_of_header(text: bytes, name: str) -> None:
     """Only a warning, since the first line could be a real pair."""
     cells = [cell.strip() for cell in text.partition(b"\n")[0].split(b"\t")]
     is_short = all(len(cell.split()) <= _MAX_COLUMN_NAME_WORDS for cell in cells)
     if is_short and any(map(_COLUMN_NAME.fullmatch, cells)):
-        _log.warning("%s, line 1: this looks like a header row, and is read as a pair", name)
+        log.warning("%s, line 1: this looks like a header row, and is read as a pair", name)
 
 
 def split_cells(

@@ -1,5 +1,6 @@
 """Choosing a window's rows, ordering them, and cutting them into batches."""
 
+import functools
 from collections.abc import Mapping
 
 import numpy as np
@@ -19,22 +20,22 @@ def find_skipped(
     """For each reason, the rows skipped for it and for no earlier one."""
     if settings.source_only:
         return {}
-    causes = {reason: np.zeros(len(widths), bool) for reason in SKIP_REASONS}
-    causes["filtered"] |= filtered
+    causes: dict[str, list[Array]] = {reason: [] for reason in SKIP_REASONS}
+    causes["filtered"].append(filtered)
     for side, lengths in words.items():
         least, most = settings.length_range(side)
-        causes["empty"] |= (lengths == 0) & ~filtered
+        causes["empty"].append((lengths == 0) & ~filtered)
         if least:
-            causes["length"] |= lengths < least
+            causes["length"].append(lengths < least)
         if most:
-            causes["length"] |= lengths > most
+            causes["length"].append(lengths > most)
     if settings.max_tokens:
-        causes["too_long"] |= widths > settings.max_tokens
+        causes["too_long"].append(widths > settings.max_tokens)
     kept = np.ones(len(widths), bool)
     skipped = {}
-    for reason, applies in causes.items():
-        skipped[reason] = np.flatnonzero(applies & kept)
-        kept &= ~applies
+    for reason, masks in causes.items():
+        skipped[reason] = np.flatnonzero(functools.reduce(np.logical_or, masks, False) & kept)
+        kept[skipped[reason]] = False
     return skipped
 
 
@@ -48,11 +49,13 @@ def shuffled_batches(
     # Gaps rise within one width and fall within the next, so that neighbours are alike.
     gaps = np.clip(gaps * (1 - 2 * (widths & 1)), -_WIDEST_GAP, _WIDEST_GAP) + _WIDEST_GAP
     likeness = (_LONGEST_SORTED - np.minimum(widths, _LONGEST_SORTED)) << 8 | gaps
-    noise = random_words(len(widths), settings.seed, Purpose.ROWS, *place)
-    order = sorting_order(likeness.astype(np.uint64) << np.uint64(40) | noise >> np.uint64(24))
-    sizes = batch_sizes(widths[order], settings)
+    keys = random_words(len(widths), settings.seed, Purpose.ROWS, *place)
+    keys >>= np.uint64(24)
+    keys |= likeness.astype(np.uint64) << np.uint64(40)
+    order = sorting_order(keys)
+    sizes = batch_sizes(widths.take(order), settings)
     batches = permutation(len(sizes), settings.seed, Purpose.BATCHES, *place)
-    return order[spread(starts_of(sizes)[batches], sizes[batches])], sizes[batches]
+    return order.take(spread(starts_of(sizes)[batches], sizes[batches])), sizes[batches]
 
 
 def batch_sizes(widths: Array, settings: Settings) -> Array:

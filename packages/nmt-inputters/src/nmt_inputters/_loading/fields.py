@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import Array, Ragged, gather_spans
+from .._arrays import Array
 from .._corpora.encoding import vocab_of
 from .._errors import OptionError
 from .._tokens.columns import side_of, token_columns, vocab_name
@@ -14,8 +14,8 @@ from .._vocabs.vocab import Vocab
 from .._vocabs.vocabs import Vocabs
 from .settings import Settings
 
+_MAX_WORDS = (1 << 31) - 1  # lengths are held in 32 bits
 _ROLES = {"pad": "padding", "bos": "start", "eos": "end"}
-_MASKS = np.arange(64) >= np.arange(64)[:, None]
 
 
 class Field(NamedTuple):
@@ -29,7 +29,7 @@ class Field(NamedTuple):
 
     def lengths(self, words: Array) -> Array:
         """Each row's length in the batch, from its number of words."""
-        kept = words if self.truncate is None else np.minimum(words, self.truncate)
+        kept = words if self.truncate is None else np.minimum(words, min(self.truncate, _MAX_WORDS))
         return kept + self.added
 
     @property
@@ -87,37 +87,3 @@ def _check_features(fields: dict[str, Field]) -> None:
                 f"the vocabularies {vocab_name(column)!r} and {words.column!r} put different "
                 "numbers of special tokens around a row; give them matching templates"
             )
-
-
-class FieldRows:
-    """A window's rows of one field, in the order of its batches."""
-
-    def __init__(self, field: Field, ids: Ragged, order: Array, lengths: Array) -> None:
-        self.field, self.lengths = field, lengths
-        # A row is copied at its batch's full width, which may reach past either end.
-        margin = np.zeros(lengths.max(initial=0) + 1, ids.values.dtype)
-        self._ids = np.concatenate([margin[: len(field.prefix)], ids.values, margin])
-        self._octets = self._ids.view(np.uint8)
-        self._offsets = (ids.starts[order] + field.skip) * self._ids.itemsize
-
-    def pad(self, rows: slice) -> Array:
-        field, lengths = self.field, self.lengths[rows]
-        width = int(lengths.max())
-        if not width:
-            return np.zeros((len(lengths), 0), np.int64)
-        size = width * self._ids.itemsize
-        ids: Array = gather_spans(self._octets, self._offsets[rows], size).view(self._ids.dtype)
-        np.putmask(ids, _padding_masks(width, lengths), field.vocab.pad_id or 0)
-        for place, number in enumerate(field.prefix):
-            ids[:, place] = number
-        for place, number in enumerate(field.suffix, -len(field.suffix)):
-            ids.ravel()[np.arange(place, ids.size + place, width) + lengths] = number
-        return ids.astype(np.int64)
-
-
-def _padding_masks(width: int, lengths: Array) -> Array:
-    # Copying rows of a table is several times faster than a comparison along a short axis.
-    if width < len(_MASKS):
-        return _MASKS[: width + 1, :width].take(lengths, axis=0)
-    masks: Array = np.arange(width) >= lengths[:, None]
-    return masks

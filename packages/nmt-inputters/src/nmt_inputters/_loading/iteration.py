@@ -1,12 +1,12 @@
 """One pass of one rank over the batches, from a position to the end."""
 
 import itertools
-import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .._arrays import Array
 from .._errors import InputError, StateError
+from .._messages import log
 from .batch import Batch
 from .batching import SKIP_REASONS
 from .collating import collate
@@ -14,8 +14,6 @@ from .sharding import PlannedBatch, shard_batches
 from .state import Position, State
 from .window import Window
 from .window_source import WindowSource
-
-_log = logging.getLogger("nmt_inputters")
 
 
 @dataclass(frozen=True)
@@ -35,16 +33,17 @@ class Iteration:
     def batches(self, worker: int = 0, workers: int = 1) -> Iterator[Batch[Array]]:
         """This rank's batches, or a worker's turns of them."""
         settings, rank = self._windows.settings, self._shard.rank
-        steps = shard_batches(self._spans(), self._shard.world_size, may_idle=settings.source_only)
+        planned = self._planned(is_shared=self._shard.world_size * workers > 1)
+        steps = shard_batches(planned, self._shard.world_size, may_idle=settings.source_only)
         for step in itertools.islice(steps, worker, None, workers):
             if rank < len(step):
                 state = State(self._windows.identity, step[-1].entry._replace(row=step[-1].stop))
                 window, start, stop, _ = step[rank]
-                yield collate(window, slice(start, stop), settings.copy_attention, state)
+                yield collate(window, window.order[start:stop], settings.copy_attention, state)
 
-    def _spans(self) -> Iterator[PlannedBatch]:
+    def _planned(self, is_shared: bool) -> Iterator[PlannedBatch]:
         start, epochs = self._start, self._shard.epochs
-        read, skipped = self._windows.window_reader(), start.skipped
+        read, skipped = self._windows.window_reader(is_shared), start.skipped
         for epoch in itertools.count(start.epoch) if epochs is None else range(start.epoch, epochs):
             first = start.window if epoch == start.epoch else 0
             has_rows = first > 0
@@ -71,11 +70,11 @@ class Iteration:
         if self._shard.epochs is None:
             raise error
         if counts:
-            _log.warning("%s", error)
+            log.warning("%s", error)
 
 
 def confirm_window(window: Window, position: Position) -> None:
-    if window.checksum() != position.checksum or position.row > len(window.lines):
+    if int(window.checksum()) != position.checksum or position.row > len(window.order):
         raise StateError(
             "the state is from another loader: its examples come out differently now. A transform "
             "has changed or uses other randomness than its rng, or a file's compression has changed"

@@ -27,10 +27,12 @@ def random_words(count: int, seed: int, purpose: Purpose, *place: int) -> Array:
 def sorting_order(keys: Array) -> Array:
     """A stable argsort by the high bits of 64-bit keys, at the speed of a plain sort."""
     bits = np.uint64(len(keys).bit_length())
-    packed = keys >> bits << bits | np.arange(len(keys), dtype=np.uint64)
+    low_bits = (np.uint64(1) << bits) - np.uint64(1)
+    packed: Array = keys & ~low_bits
+    packed |= np.arange(len(keys), dtype=np.uint64)
     packed.sort()
-    order: Array = (packed & (np.uint64(1) << bits) - np.uint64(1)).view(np.int64)
-    return order
+    packed &= low_bits
+    return packed.view(np.int64)
 
 
 def permutation(count: int, seed: int, purpose: Purpose, *place: int) -> Array:

@@ -1,9 +1,9 @@
 """Which lines of which corpus make up each window.
 
-Time passes in rounds, and in one round each corpus gives its weight in lines. A corpus is an
-endless sequence of passes over its lines, each in an order of its own. An epoch lasts until the
-corpus that takes longest has made one pass. All of it is arithmetic, so any window can be found
-without reading those before it.
+Each corpus is read as an endless sequence of passes over its lines, each pass in its own order.
+Corpora are mixed in rounds: in one round, each gives as many lines as its weight. An epoch lasts
+until the corpus that takes longest has made one pass. A window's lines are computed from the seed,
+the epoch and the window's number, so finding one does not need those before it.
 """
 
 import math
@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import Array
+from .._arrays import Array, spread
 from .._errors import OptionError
 from .._reading.line_index import CorpusSummary
 from .randomness import Purpose, permutation
@@ -31,7 +31,11 @@ class CorpusLines(NamedTuple):
     """A corpus's share of a window."""
 
     lines: Array
-    rounds: Array
+    first: int  # the first line's place in the corpus's endless sequence
+    weight: Fraction
+
+    def rounds(self) -> Array:
+        return np.arange(self.first, self.first + len(self.lines)) // float(self.weight)
 
 
 def shortest_run(settings: Settings) -> int:
@@ -66,7 +70,7 @@ class Schedule:
             first, last = math.ceil(start * weight), math.ceil(stop * weight)
             if first < last:
                 lines = np.concatenate(list(self._lines(corpus, first, last)))
-                yield corpus, CorpusLines(lines, np.arange(first, last) // float(weight))
+                yield corpus, CorpusLines(lines, first, weight)
 
     def _default_window(self) -> int:
         round_bytes = sum(
@@ -82,16 +86,20 @@ class Schedule:
         """The lines at these places of the corpus's sequence, in file order within each pass."""
         count, _, _, run = self._summaries[corpus]
         for cycle in range(first // count, -(-last // count)):
-            places = np.arange(max(0, first - cycle * count), min(count, last - cycle * count))
-            if run is None or not self._settings.shuffle or len(places) == count:
-                yield places
+            start, stop = max(0, first - cycle * count), min(count, last - cycle * count)
+            if run is None or not self._settings.shuffle or stop - start == count:
+                yield np.arange(start, stop)
                 continue
             runs = self._run_order(corpus, cycle, -(-count // run))
             # The file's last run may be short. Places after it skip the lines that it lacks.
             lacking = -count % run
-            places[places >= (runs.argmax() + 1) * run - lacking] += lacking
-            whole, within = np.divmod(places, run)
-            yield np.sort(runs[whole] * run + within)
+            gap = (int(runs.argmax()) + 1) * run - lacking
+            start, stop = start + lacking * (start >= gap), stop + lacking * (stop > gap)
+            places = np.arange(start // run, -(-stop // run))
+            places = places[np.argsort(runs[places])]
+            starts = runs[places] * run + np.maximum(start - places * run, 0)
+            stops = runs[places] * run + np.minimum(stop - places * run, run)
+            yield spread(starts, np.minimum(stops, count) - starts)
 
     def _run_order(self, corpus: int, cycle: int, run_count: int) -> Array:
         cached = self._run_orders.get(corpus)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsInt
 
 from .._errors import StateError, format_problem
 from .batching import SKIP_REASONS
@@ -16,7 +16,7 @@ class Position(NamedTuple):
     epoch: int = 0
     window: int = 0
     row: int = 0
-    checksum: int = 0  # of the window, once entered
+    checksum: SupportsInt = 0  # of the window, once entered
     skipped: tuple[int, ...] = (0,) * len(SKIP_REASONS)
 
 
@@ -34,10 +34,11 @@ class State(NamedTuple):
 
     def as_dict(self) -> dict[str, Any]:
         skipped = dict(zip(SKIP_REASONS, self.position.skipped, strict=True))
+        checksum = int(self.position.checksum)
         state = {
             "format": FORMAT,
             "version": VERSION,
-            "position": self.position._asdict() | {"skipped": skipped},
+            "position": self.position._asdict() | {"checksum": checksum, "skipped": skipped},
             **self.identity._asdict(),
         }
         copy: dict[str, Any] = json.loads(json.dumps(state))

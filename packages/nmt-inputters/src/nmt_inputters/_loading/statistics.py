@@ -23,7 +23,7 @@ def measure_epoch(windows: WindowSource, progress: Callable[[int], object]) -> d
     for number in range(windows.schedule.windows_per_epoch):
         window = read(0, number)
         line_count = len(window.arrays["src"].lengths)
-        totals.update(lines=line_count, examples=len(window.lines), batches=len(window.cuts) - 1)
+        totals.update(lines=line_count, examples=len(window.order), batches=len(window.cuts) - 1)
         for side in SIDES:
             if side in window.arrays:
                 sides.setdefault(side, _SideStats(side)).add(window)
@@ -52,12 +52,12 @@ class _SideStats:
         self._unknown = self.cells = self.padding = 0
 
     def add(self, window: Window) -> None:
-        ids, rows = window.arrays[self._side], window.fields[self._side]
+        ids, lengths = window.arrays[self._side], window.lengths[self._side][window.order]
         self._lengths.update(ids.lengths.tolist())
-        self._unknown += int(np.count_nonzero(ids.values == rows.field.vocab.unk_id))
-        cells = int(np.maximum.reduceat(rows.lengths, window.cuts[:-1]) @ np.diff(window.cuts))
+        self._unknown += int(np.count_nonzero(ids.values == window.fields[self._side].vocab.unk_id))
+        cells = int(np.maximum.reduceat(lengths, window.cuts[:-1]) @ np.diff(window.cuts))
         self.cells += cells
-        self.padding += cells - int(rows.lengths.sum())
+        self.padding += cells - int(lengths.sum())
 
     def summary(self) -> dict[str, Any]:
         tokens = sum(length * count for length, count in self._lengths.items())

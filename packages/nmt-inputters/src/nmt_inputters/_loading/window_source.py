@@ -69,10 +69,14 @@ class WindowSource:
         settings = dataclasses.asdict(self.settings) | {"whitespace": self._vocabs.whitespace}
         return Fingerprint(settings, _digest(vocabs), corpora)
 
-    def window_reader(self) -> Callable[[int, int], Window]:
-        """A function of an epoch and a window's number. Each pass needs one of its own."""
+    def window_reader(self, is_shared: bool = False) -> Callable[[int, int], Window]:
+        """A function of an epoch and a window's number. Each pass needs one of its own.
+
+        `is_shared` says that other ranks or workers collate most of each window. A prepared
+        corpus's ids then stay in mapped files. A lone process copies them, to keep no pages mapped.
+        """
         schedule = self.schedule
-        readers = [self._row_reader(corpus) for corpus in range(len(self._sources))]
+        readers = [self._row_reader(corpus, is_shared) for corpus in range(len(self._sources))]
 
         def read(epoch: int, number: int) -> Window:
             draws = dict(schedule.draws(epoch, number))
@@ -92,10 +96,13 @@ class WindowSource:
                 raise InputError.at(name, None, "an empty corpus cannot be mixed with others")
         return summaries
 
-    def _row_reader(self, corpus: int) -> Callable[[Array, Random], list[EncodedRows]]:
+    def _row_reader(
+        self, corpus: int, is_shared: bool
+    ) -> Callable[[Array, Random], list[EncodedRows]]:
         source, transforms = self._sources[corpus], self._transforms[corpus]
         if isinstance(source, PreparedSource) and not transforms:
-            return lambda lines, rng: [source.read_rows(lines, self._keep_unknown)]
+            maps: dict[str, Array] | None = {} if is_shared else None
+            return lambda lines, rng: [source.read_rows(lines, self._keep_unknown, maps)]
         read, training = source.reader(), not self.settings.source_only
         return lambda lines, rng: [
             encode(

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._arrays import Array, spread, starts_of
 
-# Where a line is split: as `bytes.split()`, `str.split()` or `str.strip().split(" ")` does it.
+# Where a line is split: as `bytes.split()`, `str.split()` or `bytes.strip().split(b" ")`.
 Whitespace: TypeAlias = Literal["ascii", "unicode", "space"]
 WHITESPACE_RULES = get_args(Whitespace)
 
@@ -72,7 +72,7 @@ class Tokens(NamedTuple):
 def split_tokens(text: bytes, whitespace: Whitespace = "ascii") -> Tokens:
     """Split lines that each end in LF. For "unicode", `with_ascii_spaces` must come first."""
     if whitespace == "space":
-        text = "\n".join(map(str.strip, text.decode().split("\n"))).encode()
+        text = b"\n".join(map(bytes.strip, text.split(b"\n")))
     octets = np.frombuffer(text, np.uint8)
     ends = np.flatnonzero(octets <= _SPACE)
     separators = octets.take(ends)
