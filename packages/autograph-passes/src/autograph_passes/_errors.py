@@ -13,6 +13,10 @@ class StagingError(AutographError):
     """Code under a traced test cannot become part of the graph."""
 
 
+class UnsteadyState(StagingError):
+    """An iteration changes the form of the carried state, which the next one might not do."""
+
+
 class BackendError(AutographError):
     """The installed framework lacks something that its back end relies on."""
 

@@ -23,7 +23,7 @@ def quoted(label: str) -> str:
     return f"the {label}" if label.startswith(_PHRASES) else f"`{label}`"
 
 
-def join_branches(backend: Backend, label: str, first: Spec, second: Spec, *, resize: bool) -> Spec:
+def join_branches(backend: Backend, label: str, first: Spec, second: Spec) -> Spec:
     joined = _promote(backend, first, second)
     if first.scalar or second.scalar:
         return joined
@@ -31,7 +31,7 @@ def join_branches(backend: Backend, label: str, first: Spec, second: Spec, *, re
         raise shape_mismatch(label, first, second)
     sizes = zip(first.shape, second.shape, strict=True)
     shape = tuple(one if backend.same_size(one, other) else None for one, other in sizes)
-    if any(size is None for size in shape) and not (resize and backend.resizes):
+    if any(size is None for size in shape) and not backend.resizes:
         raise shape_mismatch(label, first, second)
     return replace(joined, shape=shape)
 
@@ -49,7 +49,8 @@ def widen(backend: Backend, label: str, spec: Spec, before: Spec, after: Spec) -
     elif not after.scalar:
         if len(spec.shape) != len(after.shape):
             raise shape_mismatch(label, before, after)
-        for axis, (old, new) in enumerate(zip(before.shape, after.shape, strict=True)):
+        sizes = () if backend.resizes_freely else zip(before.shape, after.shape, strict=True)
+        for axis, (old, new) in enumerate(sizes):
             if axis not in growth and backend.same_size(old, new):
                 continue
             found, known = backend.growth(old, new), growth.get(axis)
@@ -57,6 +58,8 @@ def widen(backend: Backend, label: str, spec: Spec, before: Spec, after: Spec) -
                 raise shape_mismatch(label, before, after)
             if not known or (known.exact and not found.exact):
                 growth[axis], changed = found, True
+    if spec.scalar != joined.scalar:
+        growth = {}
     return replace(joined, growth=growth) if changed else spec
 
 

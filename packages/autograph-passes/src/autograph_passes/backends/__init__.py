@@ -5,10 +5,11 @@ from autograph_passes.backends._protocol import (
     Backend,
     Body,
     Branch,
+    Carry,
     Growth,
     Recording,
     Spec,
 )
 from autograph_passes.backends._registry import register
 
-__all__ = ["UNSET", "Backend", "Body", "Branch", "Growth", "Recording", "Spec", "register"]
+__all__ = ["UNSET", "Backend", "Body", "Branch", "Carry", "Growth", "Recording", "Spec", "register"]

@@ -21,6 +21,9 @@ class Growth:
 
     step: Any
     exact: bool
+    # With `resizes_freely`, sizes of one group change together, each by `step` times one amount.
+    group: int | None = None
+    lower_bound: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +39,16 @@ class Spec:
     growth: dict[int, Growth] = field(default_factory=dict)
     # For messages: the file, the line and the variable.
     origin: str = ""
+
+
+@dataclass(frozen=True)
+class Carry:
+    """What one run of a loop's body did to a carried value."""
+
+    spec: Spec
+    initial: Any
+    before: Any
+    after: Any
 
 
 class Recording(ABC):
@@ -80,6 +93,8 @@ class Backend(ABC):
     value_needed_errors: tuple[type[Exception], ...] = ()
     # Whether sizes may differ between branches and iterations.
     resizes = False
+    # Whether a carried array may change size in any way. `relate_sizes` then replaces `growth`.
+    resizes_freely = False
     # Whether `loop` takes `Body.collected`.
     collects = False
 
@@ -135,6 +150,10 @@ class Backend(ABC):
     def growth(self, before: Any, after: Any) -> Growth | None:
         """How a size changed over one iteration, if `resizes` and the change can be staged."""
         return None
+
+    def relate_sizes(self, carries: Sequence[Carry]) -> list[Spec]:
+        """Each carry's spec, with a `growth` that allows for its change; the same one if it did."""
+        return [carry.spec for carry in carries]
 
     def assume(self, test: Any) -> bool | None:
         """Settle a test on the inputs' shapes, and have the framework hold the inputs to it."""

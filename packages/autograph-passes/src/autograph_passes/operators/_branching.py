@@ -126,9 +126,7 @@ class Branching:
             assert first is not None and second is not None
             if is_result and len(first.shape) != len(second.shape):
                 raise shape_mismatch(leaf.label, first, second)
-            is_dynamic = any(type(size) is not int for size in (*first.shape, *second.shape))
-            resize = (self._variables.in_loop or is_dynamic) and not is_result
-            specs[leaf] = join_branches(self._backend, leaf.label, first, second, resize=resize)
+            specs[leaf] = join_branches(self._backend, leaf.label, first, second)
         return specs
 
     def _stage(self, leaves: list[Leaf], specs: dict[Leaf, Spec]) -> list[Any]:

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Generator, Iterable, Iterator
 from typing import Any
 
-from autograph_passes._errors import AutographWarning
+from autograph_passes._errors import AutographWarning, UnsteadyState
 from autograph_passes._state.variables import Variables
 from autograph_passes.backends import Backend
 from autograph_passes.backends._registry import backend_of
@@ -20,7 +20,7 @@ from autograph_passes.operators._attempts import (
 )
 from autograph_passes.operators._conditionals import Assigns
 from autograph_passes.operators._regions import Site
-from autograph_passes.operators._rolling import Rolling, UnsteadyState
+from autograph_passes.operators._rolling import Rolling
 from autograph_passes.operators._sequences import Indexed, remaining, rows, with_sources
 from autograph_passes.operators._values import both, not_
 

@@ -4,12 +4,12 @@ from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from autograph_passes._errors import StagingError
+from autograph_passes._errors import UnsteadyState
 from autograph_passes._state.merging import Leaf, Merger, Path, build
 from autograph_passes._state.snapshot import Changes, Slot
 from autograph_passes._state.specs import Mismatch, describe, quoted, require_known_shape, widen
 from autograph_passes._state.variables import Variables, parameters_of
-from autograph_passes.backends import UNSET, Backend, Body, Recording, Spec
+from autograph_passes.backends import UNSET, Backend, Body, Carry, Recording, Spec
 from autograph_passes.operators._aliases import AliasWatch
 from autograph_passes.operators._regions import THREAD, Region, Site, abandon_after, escaped
 
@@ -21,10 +21,6 @@ _Appended = list[tuple[list[Any], list[Any]]]
 
 # A value that moves one variable further in each iteration takes a run for each.
 _MOST_RUNS = 32
-
-
-class UnsteadyState(StagingError):
-    """An iteration changes the form of the state, which the next one might not do."""
 
 
 class Rolling:
@@ -147,6 +143,11 @@ class Rolling:
             except Mismatch as mismatch:
                 self._dropped.add(variables.give_up(state, slot, mismatch))
         paths = [leaf.path for leaf in state.leaves]
+        carries = [
+            Carry(specs[leaf.path], leaf.first, seen.get(leaf.path, leaf.first), leaf.second)
+            for leaf in state.leaves
+        ]
+        specs = dict(zip(paths, self._backend.relate_sizes(carries), strict=True))
         settled = paths == list(seen) and all(specs[path] is self._specs[path] for path in paths)
         settled &= carried == {*paths, *(container.path for container in state.containers)}
         self._state, self._specs = state, specs
@@ -165,10 +166,11 @@ class Rolling:
         if before is None or after is None:
             known = before or after
             assert known is not None
-            require_known_shape(backend, leaf.label, known)
+            if not backend.resizes_freely:
+                require_known_shape(backend, leaf.label, known)
             return self._specs.get(leaf.path, known)
         spec = widen(backend, leaf.label, self._specs.get(leaf.path, before), before, after)
-        if spec.growth and self._trips is None:
+        if spec.growth and self._trips is None and not backend.resizes_freely:
             advice = "An array can grow only in a loop with a bound: use `for ... in range(...)`."
             raise Mismatch(leaf.label, describe(before), describe(after), advice)
         return spec

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from autograph_passes._errors import StagingError
+from autograph_passes._errors import StagingError, UnsteadyState
 from autograph_passes._state.variables import Variables
 from autograph_passes.backends._registry import backend_of
 from autograph_passes.operators._attempts import (
@@ -15,7 +15,7 @@ from autograph_passes.operators._attempts import (
 )
 from autograph_passes.operators._conditionals import Assigns
 from autograph_passes.operators._regions import Site
-from autograph_passes.operators._rolling import Rolling, UnsteadyState
+from autograph_passes.operators._rolling import Rolling
 from autograph_passes.operators._values import truth
 
 # Nothing says beforehand whether the plain part of a test will ever end the loop.

@@ -18,8 +18,13 @@ def mend(graph: fx.Graph) -> None:
             if node.target is operator.floordiv:
                 _divide_exactly(node)
             elif node.target is torch.sym_sum:
-                _add_in_pairs(node)
-        if node.op == "get_attr":
+                _in_pairs(node, operator.add)
+            elif node.target is operator.mul and len(node.args) > 2:
+                _in_pairs(node, operator.mul)
+        if internals.switches_gradients(node) and torch.onnx.is_in_onnx_export():
+            # ONNX has no gradients, and export would split the graph at each of these.
+            graph.erase_node(node)
+        elif node.op == "get_attr":
             owner = graph.owning_module or internals.tracer().root
             subgraph = operator.attrgetter(str(node.target))(owner)
             if isinstance(subgraph, fx.GraphModule):
@@ -34,13 +39,13 @@ def _divide_exactly(node: fx.Node) -> None:
         node.args = _insert(node, operator.sub, a, _insert(node, operator.mod, a, b)), b
 
 
-def _add_in_pairs(node: fx.Node) -> None:
-    """`torch.export.save` cannot write `sym_sum`."""
+def _in_pairs(node: fx.Node, function: Callable[..., Any]) -> None:
+    """`torch.export.save` cannot write `sym_sum`, and the tracer gives `mul` any number of terms."""
     terms: Any = node.args[0] if len(node.args) == 1 else node.args
     total, *middle, last = terms
     for term in middle:
-        total = _insert(node, operator.add, total, term)
-    node.target, node.args = operator.add, (total, last)
+        total = _insert(node, function, total, term)
+    node.target, node.args = function, (total, last)
 
 
 def _insert(like: fx.Node, function: Callable[..., Any], *args: Any) -> fx.Node:

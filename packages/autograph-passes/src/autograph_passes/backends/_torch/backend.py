@@ -6,17 +6,19 @@ from dataclasses import replace
 from typing import Any
 
 import torch
-from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode, statically_known_true
+from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 from torch.nn.modules.module import register_module_buffer_registration_hook
 
 from autograph_passes._errors import StagingError
-from autograph_passes.backends._protocol import Backend, Body, Branch, Growth, Recording, Spec
+from autograph_passes.backends._protocol import Backend, Body, Branch, Carry, Recording, Spec
 from autograph_passes.backends._torch import (
     aliasing,
     arithmetic,
     branches,
+    checks,
     internals,
     loops,
+    sizes,
     values,
 )
 from autograph_passes.backends._torch.operands import TracedOperands
@@ -27,7 +29,7 @@ from autograph_passes.backends._torch.slicing import ShapeBranchRecording
 class TorchBackend(Backend):
     name = "torch"
     value_needed_errors = (GuardOnDataDependentSymNode,)
-    resizes = True
+    resizes = resizes_freely = True
 
     is_tracing = staticmethod(internals.is_tracing)
 
@@ -94,18 +96,14 @@ class TorchBackend(Backend):
     def is_known_here(self, size: Any) -> bool:
         return internals.is_tracked(size)
 
-    def growth(self, before: Any, after: Any) -> Growth | None:
-        return loops.growth(before, after)
+    def relate_sizes(self, carries: Sequence[Carry]) -> list[Spec]:
+        return sizes.revise(carries)
 
     def assume(self, test: Any) -> bool | None:
         return bool(test) if _is_on_shapes(test) else None
 
     def check(self, test: Any, message: str) -> bool:
-        if torch.onnx.is_in_onnx_export():
-            return False
-        internals.assert_true(
-            test if torch.is_tensor(test) else values.to_tensor(test, values.FLAG), message
-        )
+        checks.fail_unless(test, message)
         return True
 
     def run(self, call: Callable[[], Any]) -> Any:
@@ -115,11 +113,12 @@ class TorchBackend(Backend):
             result = call()
         graph = internals.tracer().graph
         nodes = list(graph.nodes)
-        results = internals.nodes_of(internals.leaves(result))
+        results = internals.nodes_of(internals.flatten(result)[0])
         used = (used for node in nodes for used in node.all_input_nodes)
         if any(map(internals.is_erased, [*results, *used])):
             raise leaked_value()
         aliasing.check(nodes, results)
+        result = checks.tied_to(result, nodes)
         arithmetic.mend(graph)
         return result
 
@@ -145,11 +144,8 @@ def _symbolic_truth(test: Any) -> Any:
     """Plain if it is certain. Not from torch's guess that a dynamic size is neither 0 nor 1."""
     if type(test) is bool:
         return test
-    if internals.depends_on_data(test) or not internals.expression_of(test).free_symbols:
-        for outcome in (True, False):
-            if statically_known_true(test if outcome else torch.sym_not(test)):  # type: ignore[no-untyped-call]
-                return outcome
-    return test
+    outcome = internals.certain_outcome(test)
+    return test if outcome is None else outcome
 
 
 BACKEND = TorchBackend()

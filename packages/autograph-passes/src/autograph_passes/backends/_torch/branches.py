@@ -1,15 +1,22 @@
 """Stage an `if` under torch."""
 
 import re
-import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from autograph_passes.backends._protocol import UNSET, Branch, Spec
-from autograph_passes.backends._torch import aliasing, internals, values
+from autograph_passes.backends._protocol import Branch, Spec
+from autograph_passes.backends._torch import (
+    aliasing,
+    checks,
+    internals,
+    onnx_export,
+    operators,
+    sizes,
+    values,
+)
+from autograph_passes.backends._torch.internals import expression_of
 from autograph_passes.backends._torch.outlining import NodeRecording, Outline
 
 # Operations that cost next to nothing on a scalar and cannot fail.
@@ -17,27 +24,6 @@ _HARMLESS = re.compile(
     r"(add|sub|mul|neg|abs|eq|ne|lt|le|gt|ge|_*(not|and|or)_*|(logical|bitwise)_(not|and|or)"
     r"|sym_(not|size|stride|numel)|where|full|scalar_tensor|item|clone|expand|reshape)(\.\w+)?"
 )
-
-# For each trace, and each size that an `if` left open: the sizes that its branches gave, and
-# whether the loop around it may go on after that branch.
-_alternatives: weakref.WeakKeyDictionary[Any, dict[Any, list[tuple[Any, bool]]]] = (
-    weakref.WeakKeyDictionary()
-)
-
-
-def possible_sizes(expression: Any) -> list[tuple[Any, bool]]:
-    """The values that a size may have, each with whether the loop may go on with it."""
-    known = _alternatives.get(internals.tracer(), {})
-    symbol = next((each for each in expression.free_symbols if each in known), None)
-    if symbol is None:
-        return [(expression, True)]
-    return list(
-        {
-            (size, goes_on and still_goes_on)
-            for value, goes_on in known[symbol]
-            for size, still_goes_on in possible_sizes(expression.subs(symbol, value))
-        }
-    )
 
 
 def select(test: Any, first: Any, second: Any, spec: Spec) -> Any:
@@ -54,49 +40,93 @@ def select(test: Any, first: Any, second: Any, spec: Spec) -> Any:
 
 
 def cond(test: Any, branches: Sequence[Branch], specs: Sequence[Spec]) -> list[Any]:
+    """Replace the two recordings by one operator, and return the merged values."""
     recordings: list[Any] = [branch.recording for branch in branches]
+    has_checks = any(checks.has_tokens(recording.nodes) for recording in recordings)
     tensors = []
     sources: list[set[Any]] = [set() for _ in specs]
     for branch, recording in zip(branches, recordings, strict=True):
         with recording.resumed():
-            pairs = zip(branch.outputs, specs, strict=True)
-            tensors.append([values.to_tensor(value, spec) for value, spec in pairs])
-            for found, tensor in zip(sources, tensors[-1], strict=True):
+            outputs = list(map(values.to_tensor, branch.outputs, specs))
+            for found, tensor in zip(sources, outputs, strict=True):
                 found |= aliasing.sources(tensor)
-            recording.set_outputs(tensors[-1])
+            if has_checks:
+                token = checks.joined_tokens(recording.nodes)
+                outputs.append(checks.empty_token() if token is None else token)
+            tensors.append(outputs)
+            recording.set_outputs(outputs)
     if not any(spec.shape for spec in specs) and all(map(_is_harmless, recordings)):
         # Computing both is cheaper than an `If`.
         first, second = (map(internals.value_of, each.output_nodes) for each in recordings)
-        results = [select(test, *choice) for choice in zip(first, second, specs, strict=True)]
+        merged = [_where(test, *choice) for choice in zip(first, second, strict=True)]
     else:
-        results = _call_cond(test, branches, tensors, specs)
-    for result, found, spec in zip(results, sources, specs, strict=True):
-        aliasing.link(result, found, spec.origin)
+        merged = _call_operator(test, recordings, *tensors)
+    if has_checks:
+        checks.mark_token(merged.pop())
+    results = []
+    for index, (tensor, found, spec) in enumerate(zip(merged, sources, specs, strict=True)):
+        goes_on = [not branch.leaves_loop for branch in branches]
+        for axis, size in enumerate(tensor.shape):
+            options = [each[index].shape[axis] for each in tensors]
+            if not any(values.same_size(size, option) for option in options):
+                sizes.note_alternatives(size, list(zip(options, goes_on, strict=True)))
+        options = [branch.outputs[index] for branch in branches]
+        if all(type(option) in (int, torch.SymInt) for option in options):
+            bound = min(internals.lower_bound(expression_of(option)) for option in options)
+            results.append(values.from_tensor(tensor, spec, bound))
+            sizes.note_alternatives(results[-1], list(zip(options, goes_on, strict=True)))
+        else:
+            results.append(values.from_tensor(tensor, spec))
+        aliasing.link(results[-1], found, spec.origin)
     return results
 
 
-def _call_cond(
-    test: Any, branches: Sequence[Branch], tensors: list[list[torch.Tensor]], specs: Sequence[Spec]
-) -> list[Any]:
-    recordings: list[Any] = [branch.recording for branch in branches]
+def _where(test: Any, first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
+    merged: torch.Tensor = select(test, first, second, Spec((), first.dtype, device=first.device))
+    return merged
+
+
+def _call_operator(
+    test: Any,
+    recordings: Sequence[NodeRecording],
+    first: list[torch.Tensor],
+    second: list[torch.Tensor],
+) -> list[torch.Tensor]:
     outline = Outline(recordings)
     written = outline.written_operands()
-    outputs = [
-        *(_Output(first.shape, second.shape) for first, second in zip(*tensors, strict=True)),
-        *(_Output(tensor.shape, tensor.shape) for tensor in written),
-    ]
-    packed = internals.call_operator(
-        "cond",
-        test if isinstance(test, torch.Tensor) else values.to_tensor(test, values.FLAG),
-        *(_packing(outline.function(recording), outputs) for recording in recordings),
-        (*written, *outline.read_operands()),
-    )
-    parts = iter(packed)
-    results = [output.unpack(parts, branches) for output in outputs]
-    outline.write_back(results[len(specs) :])
+    results: list[torch.Tensor] = []
+    if first or written:
+        one, other = (
+            [expression_of(s) for x in (*xs, *written) for s in x.shape] for xs in (first, second)
+        )
+        layout = sizes.join(one, other)
+        signature = operators.Signature.of([*first, *written], results=layout)
+        # The stock operator loses track of sizes and strides that depend on data.
+        is_fixed = not (layout.lower_bounds or any(map(internals.depends_on_data, signature.terms)))
+        is_stock = is_fixed and not torch.onnx.is_in_onnx_export()
+        test = test if isinstance(test, torch.Tensor) else values.to_tensor(test, values.FLAG)
+        subgraphs = [outline.subgraph(each, [], copy_outputs=is_stock) for each in recordings]
+        if is_stock:
+            operands = (*map(values.fresh, written), *outline.unaliased_operands())
+            operator, arguments = torch.ops.higher_order.cond, [operands]
+        else:
+            operands = (*written, *outline.operands())
+            operator, arguments = (
+                operators.BRANCH,
+                [test, operands, signature.terms, signature.text],
+            )
+        onnx_export.install()
+        results = internals.add_operator(
+            operator,
+            subgraphs,
+            arguments,
+            lambda: signature.fake_tensors("results"),
+            leading=[test] if is_stock else [],
+        )
+    outline.write_back(results[len(first) :])
     for recording in reversed(recordings):
         recording.discard()
-    return list(map(values.from_tensor, results, specs))
+    return results[: len(first)]
 
 
 def _is_harmless(recording: NodeRecording) -> bool:
@@ -107,52 +137,3 @@ def _is_harmless(recording: NodeRecording) -> bool:
         and (node.target is not torch.ops.aten.item.default or node.args[0] in recording.nodes)
         for node in recording.nodes
     )
-
-
-class _Output:
-    """One result of the operator, which loses track of sizes and strides that depend on data.
-
-    Such a tensor crosses it flat, followed by each size on which the branches disagree.
-    """
-
-    def __init__(self, first: Sequence[Any], second: Sequence[Any]) -> None:
-        self._sizes = list(zip(first, second, strict=True))
-        self._open_axes = [
-            axis
-            for axis, sizes in enumerate(self._sizes)
-            if not (values.same_size(*sizes) and internals.is_tracked(sizes[0]))
-        ]
-        self._is_flat = bool(self._open_axes) or any(
-            type(size) is not int and internals.depends_on_data(size) for size in first
-        )
-
-    def pack(self, tensor: torch.Tensor) -> list[torch.Tensor]:
-        sizes = [values.to_tensor(tensor.shape[axis], values.COUNT) for axis in self._open_axes]
-        return [values.fresh(tensor.view(-1)) if self._is_flat else tensor, *sizes]
-
-    def unpack(self, parts: Iterator[torch.Tensor], branches: Sequence[Branch]) -> torch.Tensor:
-        tensor, shape = next(parts), [size for size, _ in self._sizes]
-        for axis in self._open_axes:
-            size = shape[axis] = next(parts).item()
-            with internals.untraced():
-                nonempty = all(statically_known_true(each >= 1) for each in self._sizes[axis])
-            internals.assume(size >= int(nonempty))
-        tensor = tensor.view(shape) if self._is_flat else tensor
-        # Only now, since the view may have given a size another symbol.
-        known = _alternatives.setdefault(internals.tracer(), {})
-        for axis in self._open_axes:
-            known[internals.expression_of(tensor.shape[axis])] = [
-                (internals.expression_of(each), not branch.leaves_loop)
-                for each, branch in zip(self._sizes[axis], branches, strict=True)
-            ]
-        return tensor
-
-
-def _packing(function: Callable[..., Any], outputs: Sequence[_Output]) -> Callable[..., Any]:
-    def run(*operands: Any) -> tuple[torch.Tensor, ...]:
-        results = zip(outputs, function(*operands), strict=True)
-        # The operator needs an output, even where the branches hold only assertions.
-        parts = [part for output, tensor in results for part in output.pack(tensor)]
-        return tuple(parts or [values.to_tensor(UNSET, values.FLAG)])
-
-    return run

@@ -1,4 +1,4 @@
-"""Every use of torch's private names: the fx tracer's tables, the raw operators, one ONNX fix.
+"""Every use of torch's private names: the fx tracer's tables, its symbols and its operators.
 
 `torch.cond` and `torch.while_loop` trace their bodies with dynamo, which refuses most of what
 plain Python does. So a body runs in the enclosing trace, and its nodes are then moved.
@@ -6,14 +6,15 @@ plain Python does. So a body runs in the enclosing trace, and its nodes are then
 
 import dataclasses
 import functools
-import importlib.util
+import importlib
 import itertools
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
+import sympy  # type: ignore[import-untyped]
 import torch
 from torch import fx
 
@@ -22,7 +23,7 @@ from autograph_passes.backends._private import private_hooks
 
 TESTED_VERSIONS = ("2.11", "2.12", "2.13", "2.14")
 _TESTED_RANGE = f"{TESTED_VERSIONS[0]} to {TESTED_VERSIONS[-1]}"
-_SUBGRAPH_DOMAIN = "pkg.torch.__subgraph__"
+OUT_OF_RANGE = "a size or an index is out of range"
 
 hooks = functools.partial(private_hooks, "torch", _TESTED_RANGE)
 
@@ -31,7 +32,12 @@ with hooks():
     _function_modes = torch._C._len_torch_function_stack
     _dispatch_modes = torch._C._len_torch_dispatch_stack
     is_jit_tracing = torch._C._is_tracing
+    from torch._higher_order_ops.utils import _maybe_run_with_interpreter, reenter_make_fx
+    from torch._ops import HigherOrderOperator
+    from torch._subclasses.fake_tensor import FakeTensorMode
     from torch.utils import _pytree
+    from torch.utils._sympy.numbers import int_oo
+    from torch.utils._sympy.value_ranges import ValueRanges, bound_sympy
 
 
 def is_tracing() -> bool:
@@ -52,13 +58,108 @@ def tracer() -> Any:
     return mode and mode.tracer
 
 
-def call_operator(name: str, *args: Any) -> list[torch.Tensor]:
-    with hooks():
-        raw = getattr(torch.ops.higher_order, name)
-    facts = Facts()
-    results = raw(*args)
-    facts.restore()
-    return list(results)
+def _fake_mode() -> Any:
+    return torch._guards.detect_fake_mode()
+
+
+def fake_tensor(shape: Sequence[Any], dtype: torch.dtype, device: Any) -> torch.Tensor:
+    with _fake_mode():
+        return torch.empty(shape, dtype=dtype, device=device)
+
+
+def graph_module(graph: fx.Graph) -> fx.GraphModule:
+    """A subgraph that keeps its own subgraphs.
+
+    Export's passes for `no_grad` and `autocast` take those for unused, and delete them.
+    """
+    module = fx.GraphModule(tracer().root, graph)
+
+    def delete(self: Any, name: str) -> None:
+        if not any(node.target == name for node in self.graph.find_nodes(op="get_attr")):
+            torch.nn.Module.__delattr__(self, name)
+
+    # Each graph module has a class of its own.
+    type(module).__delattr__ = delete  # type: ignore[method-assign]
+    return module
+
+
+def switches_gradients(node: fx.Node) -> bool:
+    return node.target is torch._C._set_grad_enabled
+
+
+@hooks()
+def add_operator(
+    operator: Any,
+    subgraphs: Sequence[fx.GraphModule],
+    arguments: Sequence[Any],
+    results: Callable[[], Sequence[torch.Tensor]],
+    *,
+    leading: Sequence[Any] = (),
+    to: Any = None,
+) -> list[torch.Tensor]:
+    """Add the node `operator(*leading, *subgraphs, *arguments)`, without running the subgraphs."""
+    to = to or tracer()
+    for subgraph in subgraphs:
+        names = (f"subgraph_{number}" for number in itertools.count())
+        to.root.register_module(next(n for n in names if not hasattr(to.root, n)), subgraph)
+    proxies = _pytree.tree_map(to.unwrap_proxy, (*leading, *subgraphs, *arguments))
+    proxy = to.create_proxy("call_function", operator, proxies, {})
+    with untraced():
+        values = results()
+    return list(proxy_tensor.track_tensor_tree(values, proxy, constant=None, tracer=to))
+
+
+@hooks()
+def define_operator(
+    name: str,
+    subgraphs: int,
+    run: Callable[..., Any],
+    subgraph_inputs: Callable[..., Sequence[Any]],
+    results: Callable[..., Sequence[torch.Tensor]],
+) -> Any:
+    """A higher-order operator whose first arguments are `subgraphs` graphs.
+
+    `run` computes it from all its arguments. From the others, `subgraph_inputs` and `results` make
+    fake values.
+    """
+
+    class Operator(HigherOrderOperator):
+        def __call__(self, *args: Any) -> Any:
+            # On real tensors it is plain Python, which autograd follows as usual.
+            is_eager = _fake_mode() is None and not _dispatch_modes() and not is_tracing()
+            return run(*args) if is_eager else super().__call__(*args)
+
+    operator: Any = Operator(name)
+    operator.py_impl(torch._C.DispatchKey.CompositeExplicitAutograd)(run)
+    operator.py_impl(FakeTensorMode)(lambda mode, *args: _in_mode(mode, results, args))
+
+    def below_autograd(*args: Any) -> Any:
+        with torch._C._AutoDispatchBelowAutograd():
+            return operator(*args)
+
+    def functionalize(context: Any, *args: Any) -> Any:
+        rest = context.unwrap_tensors(args[subgraphs:])
+        with context.redispatch_to_next():
+            graphs = map(_maybe_run_with_interpreter, args[:subgraphs])
+            return context.wrap_tensors(operator(*map(context.functionalize, graphs), *rest))
+
+    def trace(mode: Any, *args: Any) -> Any:
+        rest, graphs = args[subgraphs:], []
+        for function in args[:subgraphs]:
+            facts = Facts()
+            graphs.append(reenter_make_fx(function)(*subgraph_inputs(*rest)))
+            facts.restore()
+        return tuple(add_operator(operator, graphs, rest, lambda: results(*rest), to=mode.tracer))
+
+    operator.py_autograd_impl(below_autograd)
+    operator.py_functionalize_impl(functionalize)
+    operator.py_impl(proxy_tensor.ProxyTorchDispatchMode)(trace)
+    return operator
+
+
+def _in_mode(mode: Any, function: Callable[..., Any], args: Sequence[Any]) -> Any:
+    with mode:
+        return function(*args)
 
 
 def warn_if_untested() -> None:
@@ -187,13 +288,28 @@ def is_erased(node: fx.Node) -> bool:
 
 
 @hooks()
-def node_of(tensor: torch.Tensor) -> fx.Node:
-    node: fx.Node = proxy_tensor.get_proxy_slot(tensor, tracer()).proxy.node
+def node_of(value: Any) -> fx.Node:
+    """The node of a tensor or a symbolic number. A tensor from outside the trace gets one now."""
+    current = tracer()
+    proxy = current.unwrap_proxy(value)
+    node: fx.Node = proxy.node if isinstance(proxy, fx.Proxy) else current.create_arg(value)
     return node
 
 
-def leaves(value: object) -> list[Any]:
-    return _pytree.tree_leaves(value)
+def example_of(node: fx.Node) -> Any:
+    """The fake value that describes the result of `node`."""
+    value = node.meta["val"] if "val" in node.meta else value_of(node)
+    return _fake_mode().from_tensor(value, static_shapes=True) if is_real(value) else value
+
+
+def is_real(value: object) -> bool:
+    return isinstance(value, torch.Tensor) and not hasattr(value, "fake_mode")
+
+
+def flatten(value: object) -> tuple[list[Any], Callable[[list[Any]], Any]]:
+    """The leaves of nested containers, and the function that puts others in their places."""
+    leaves, structure = _pytree.tree_flatten(value)
+    return leaves, structure.unflatten
 
 
 def nodes_of(values: Iterable[object]) -> list[fx.Node]:
@@ -238,14 +354,100 @@ def written_arguments(node: fx.Node) -> list[fx.Node]:
 
 def expression_of(size: Any) -> Any:
     """The sympy expression of a size, plain or symbolic."""
-    return importlib.import_module("sympy").sympify(size if type(size) is int else size.node.expr)
+    return sympy.sympify(size.node.expr if hasattr(size, "node") else size)
 
 
-def size_from(expression: Any, like: Any) -> Any:
-    """The size with this expression; `like` is any symbolic value."""
-    if expression.is_Integer:
+def size_from(expression: Any) -> Any:
+    """The size with this expression."""
+    if type(expression) is int or expression.is_Integer:
         return int(expression)
-    return like.node.shape_env.create_symintnode(expression, hint=None)
+    return _fake_mode().shape_env.create_symintnode(expression, hint=None)
+
+
+def new_size(lower_bound: int) -> Any:
+    """A size that depends on data, and has no node yet."""
+    size = _fake_mode().shape_env.create_unbacked_symint()
+    constrain(size, lower_bound)
+    return size
+
+
+@hooks()
+def constrain(size: Any, lower_bound: int) -> None:
+    size.node.shape_env._constrain_range_for_size(size.node.expr, min=lower_bound)
+
+
+def symbols_of_a_subgraph() -> AbstractContextManager[Any]:
+    """The symbols made under this are not expected among an operator's results."""
+    context: AbstractContextManager[Any] = _fake_mode().shape_env.ignore_fresh_unbacked_symbols()
+    return context
+
+
+def are_equal(first: Any, second: Any) -> bool:
+    """Whether two expressions are certain to have one value."""
+    if first == second:
+        return True
+    difference = sympy.expand(first - second)
+    return bool(difference == 0 or _fake_mode().shape_env.simplify(difference) == 0)
+
+
+@hooks()
+def _range_of(expression: Any) -> Any:
+    """Unlike torch's own, this does not take the inputs' dynamic sizes to be above 0 or 1."""
+    env = _fake_mode().shape_env
+    ranges = {symbol: env.var_to_range.get(symbol) for symbol in expression.free_symbols}
+    for symbol, known in ranges.items():
+        if known is None:
+            ranges[symbol] = ValueRanges.unknown_int()
+        elif known.is_int and 0 < known.lower <= 2 and not env.is_unbacked_symint(symbol):
+            ranges[symbol] = ValueRanges(0, known.upper)
+    return bound_sympy(expression, ranges)
+
+
+def lower_bound(expression: Any) -> int:
+    """The least value of an integer expression, or a very low one if none is known."""
+    bound = _range_of(sympy.sympify(expression)).lower
+    return int(bound) if bound > -int_oo and bound.is_finite else -sys.maxsize
+
+
+def certain_outcome(test: Any) -> bool | None:
+    """The value of a symbolic test, if it is the same for all inputs."""
+    expression = expression_of(test)
+    env = test.node.shape_env
+    if all(map(env.is_unbacked_symint, expression.free_symbols)):
+        known = env._maybe_evaluate_static(expression)
+        return None if known is None else bool(known)
+    known = _range_of(expression)
+    return bool(known.lower) if known.is_singleton() else None
+
+
+def assume_example_is_not_empty(size: Any) -> None:
+    """Hold the inputs' sizes that `size` follows from to be at least 1, as the example's are."""
+    if type(size) is int or depends_on_data(size) or in_example(size) < 1:
+        return
+    env = size.node.shape_env
+    for symbol in size.node.expr.free_symbols:
+        if (known := env.var_to_range[symbol]).lower < 1:
+            env.constrain_symbol_range(symbol, 1, known.upper)
+
+
+def assume_below(iteration: Any, trips: Any) -> None:
+    """Tell the tracer that a loop's counter is below its bound."""
+    vars(tracer()).setdefault("_autograph_passes_last", {})[expression_of(iteration)] = trips
+    # Never below 2, so that it says nothing of `trips` and leaves the iteration open.
+    is_long = lower_bound(expression_of(trips)) >= 2
+    assume(iteration < (trips if is_long else torch.sym_max(trips, 2)))  # type: ignore[no-untyped-call]
+
+
+def is_never_negative(expression: Any) -> bool:
+    """Whether an integer expression is at least 0, in every iteration of the enclosing loops."""
+    for counter, trips in reversed(vars(tracer()).get("_autograph_passes_last", {}).items()):
+        slope = sympy.expand(expression).coeff(counter)
+        if (
+            slope.is_negative
+            and counter not in sympy.expand(expression - slope * counter).free_symbols
+        ):
+            expression = sympy.expand(expression.subs(counter, expression_of(trips) - 1))
+    return lower_bound(expression) >= 0
 
 
 def in_example(size: Any) -> int:
@@ -267,28 +469,8 @@ def assume(fact: Any) -> None:
     """Tell the tracer a fact about sizes, in a way that survives the graph being traced again."""
     if fact is not True:
         torch._check(fact)  # type: ignore[no-untyped-call]
-        torch.ops.aten._assert_scalar(fact, "a size or an index is out of range")
+        torch.ops.aten._assert_scalar(fact, OUT_OF_RANGE)
 
 
 def assert_true(test: torch.Tensor, message: str) -> None:
     torch._assert_async(test, message)
-
-
-def mend_onnx_opsets() -> None:
-    """Let an `if` or a loop sit inside another in ONNX.
-
-    The exporter stamps a loop's call of its test with the main opset, in a domain whose other
-    nodes have version 1, and then fails on the mismatch.
-    """
-    if "onnxscript" not in sys.modules and not importlib.util.find_spec("onnxscript"):
-        return
-    with hooks():
-        passes: Any = importlib.import_module("torch.onnx._internal.exporter._ir_passes")
-        original = passes._maybe_set_opset_version
-    if getattr(original, "__module__", None) == __name__:
-        return
-
-    def set_version(imports: dict[str, int], domain: str, version: int | None) -> None:
-        original(imports, domain, 1 if domain == _SUBGRAPH_DOMAIN else version)
-
-    passes._maybe_set_opset_version = set_version

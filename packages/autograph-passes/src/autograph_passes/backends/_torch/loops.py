@@ -1,143 +1,184 @@
-"""Stage a loop under torch.
+"""Stage a loop under torch."""
 
-The operator's carried tensors keep their shapes. One that grows is carried as a buffer of its
-largest size and a length, and the body sees the filled part.
-"""
-
+import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch.fx.experimental.symbolic_shapes import statically_known_true
+from torch import fx
 
-from autograph_passes._errors import StagingError
-from autograph_passes.backends._protocol import Body, Growth, Spec
-from autograph_passes.backends._torch import aliasing, internals, values
-from autograph_passes.backends._torch.branches import possible_sizes, select
+from autograph_passes._errors import UnsteadyState
+from autograph_passes.backends._protocol import Body, Spec
+from autograph_passes.backends._torch import (
+    aliasing,
+    checks,
+    internals,
+    onnx_export,
+    operators,
+    sizes,
+    values,
+)
+from autograph_passes.backends._torch.branches import select
+from autograph_passes.backends._torch.internals import expression_of
 from autograph_passes.backends._torch.outlining import NodeRecording, Outline
-
-
-def growth(before: Any, after: Any) -> Growth | None:
-    start = internals.expression_of(before)
-    steps = [
-        (size - start, goes_on) for size, goes_on in possible_sizes(internals.expression_of(after))
-    ]
-    growing = {step for step, _ in steps if step != 0}
-    if len(growing) > 1 and all(step.is_Integer and step > 0 for step in growing):
-        growing = {max(growing)}
-    if len(growing) != 1 or not (largest := growing.pop()).is_nonnegative:
-        return None
-    size = internals.size_from(largest, like=after)
-    if not internals.is_tracked(size):
-        return None
-    return Growth(size, exact=all(step == largest for step, goes_on in steps if goes_on))
-
-
-@dataclass
-class _Carry:
-    """One of the user's values, as the tensors that the operator carries for it."""
-
-    spec: Spec
-    trips: Any
-
-    def capacity(self, axis: int) -> Any:
-        size, growth = self.spec.shape[axis], self.spec.growth.get(axis)
-        return size + growth.step * self.trips if growth else size
-
-    def stand_ins(self) -> list[torch.Tensor]:
-        shape = [self.capacity(axis) for axis in range(len(self.spec.shape))]
-        lengths = [torch.empty((), dtype=torch.int64) for _ in self.spec.growth]
-        return [torch.empty(shape, dtype=self.spec.dtype, device=self.spec.device), *lengths]
-
-    def pack(self, value: Any) -> list[torch.Tensor]:
-        tensor = values.to_tensor(value, self.spec)
-        lengths = [values.to_tensor(tensor.shape[axis], values.COUNT) for axis in self.spec.growth]
-        for axis in self.spec.growth:
-            missing = list(tensor.shape)
-            missing[axis] = self.capacity(axis) - missing[axis]
-            internals.assume(missing[axis] >= 0)
-            tensor = torch.cat([tensor, tensor.new_zeros(missing)], axis)
-        return [tensor, *lengths]
-
-    def unpack(self, tensors: Sequence[torch.Tensor], iteration: Any = None) -> Any:
-        tensor, *lengths = tensors
-        for (axis, growth), length in zip(self.spec.growth.items(), lengths, strict=True):
-            start = self.spec.shape[axis]
-            # Sizes that follow from the iteration are known to equal each other.
-            exact = growth.exact and iteration is not None
-            size: Any = start + growth.step * iteration if exact else length.item()
-            for fact in (size >= 0, size >= start, size <= self.capacity(axis)):
-                internals.assume(fact)
-            tensor = tensor.narrow(axis, 0, size)
-        return values.from_tensor(tensor, self.spec)
+from autograph_passes.backends._torch.sizes import ITERATION, VALUE, Layout, Size
 
 
 class LoopRecording(NodeRecording):
-    def __init__(self, specs: Sequence[Spec], initial: Sequence[Any], trips: Any) -> None:
-        # Never below 2, so that it says nothing of `trips` and leaves the iteration open.
-        is_long = trips is None or statically_known_true(trips >= 2)
-        room = trips if is_long else torch.sym_max(trips, 2)  # type: ignore[no-untyped-call]
-        super().__init__()
-        self._initial, self._trips = initial, trips
-        self._carries = [_Carry(spec, room) for spec in specs]
-        counter, going = torch.empty((), dtype=torch.int64), torch.empty((), dtype=torch.bool)
-        self._counter = counter
-        self._stand_ins = [carry.stand_ins() for carry in self._carries]
-        flat = [counter, going, *(tensor for group in self._stand_ins for tensor in group)]
-        self.input_nodes = [internals.node_of(tensor) for tensor in flat]
-        self.iteration = counter.item()
-        internals.assume(self.iteration >= 0)
-        if room is not None:
-            internals.assume(self.iteration < room)
-        self.inputs = [
-            carry.unpack(group, self.iteration)
-            for carry, group in zip(self._carries, self._stand_ins, strict=True)
-        ]
+    """A loop's body, traced on stand-ins whose changing sizes are symbols."""
 
-    def _pack(self, count: torch.Tensor, go: Any, carried: Sequence[Any]) -> list[torch.Tensor]:
-        if self._trips is not None:
-            within = count < self._trips
-            go = within if go is True else select(go, within, False, values.FLAG)
-        pairs = zip(self._carries, carried, strict=True)
-        packed = [tensor for carry, value in pairs for tensor in carry.pack(value)]
-        return [count, values.to_tensor(go, values.FLAG), *packed]
+    def __init__(self, specs: Sequence[Spec], initial: Sequence[Any], trips: Any) -> None:
+        for spec in specs:
+            # Library code asks `cache.numel() == 0`, which outside a loop the example answers.
+            for size in spec.shape if spec.growth else ():
+                internals.assume_example_is_not_empty(size)
+        super().__init__()
+        self._specs, self._initial, self._trips = specs, initial, trips
+        self._layout = sizes.at_any_iteration(specs)
+        self._counter = torch.empty((), dtype=torch.int64)
+        self.iteration = self._counter.item()
+        self._iteration_node = internals.node_of(self.iteration)
+        internals.assume(self.iteration >= 0)
+        if trips is not None:
+            internals.assume_below(self.iteration, trips)
+        self._symbols = [_unknown_size(bound) for bound in self._layout.lower_bounds]
+        self._symbol_nodes = list(map(internals.node_of, self._symbols))
+        axes = map(self._size, self._layout.sizes)
+        self._stand_ins = [
+            torch.empty([*itertools.islice(axes, len(s.shape))], dtype=s.dtype, device=s.device)
+            for s in specs
+        ]
+        self._carried_nodes = list(map(internals.node_of, self._stand_ins))
+        self.input_nodes = list(self._carried_nodes)
+        self.inputs = list(map(self._input, self._stand_ins, specs, initial))
+
+    def _size(self, size: Size) -> Any:
+        symbol = {**dict(enumerate(self._symbols)), ITERATION: self.iteration}.get(size.group)  # type: ignore[arg-type]
+        return operators.linear(*map(internals.size_from, (size.offset, size.factor)), symbol)
+
+    def _input(self, stand_in: torch.Tensor, spec: Spec, initial: Any) -> Any:
+        growth = spec.growth.get(VALUE)
+        if growth and growth.exact:
+            return operators.linear(initial, internals.size_from(growth.step), self.iteration)
+        return values.from_tensor(stand_in, spec, growth and growth.lower_bound)
 
     def stage(self, go: Any, body: Body) -> list[Any]:
-        if internals.expression_of(self.iteration).is_Integer:
-            self.discard()
-            raise StagingError("the shapes in this loop's body agree in only one iteration.")
+        """Replace the recorded nodes by one operator, and return the final carried values."""
+        if not all(expression_of(each).is_Symbol for each in (self.iteration, *self._symbols)):
+            self._refuse_fixed_sizes()
+        is_stock = not (
+            torch.onnx.is_in_onnx_export() or any(s.group is not None for s in self._layout.sizes)
+        )
+        start = list(map(values.to_tensor, self._initial, self._specs))
         with self.resumed():
             later = [aliasing.sources(value) for value in body.outputs]
-            self.set_outputs(self._pack(self._counter + 1, body.go_on, body.outputs))
+            ends = list(map(values.to_tensor, body.outputs, self._specs))
+            has_checks = self._carry_token(ends)
+            if is_stock:
+                self._carry_counter(body.go_on, ends)
+            else:
+                self.set_outputs([values.to_tensor(body.go_on, values.FLAG), *ends])
+        start += [checks.empty_token()] if has_checks else []
         outline = Outline([self])
         firsts = [aliasing.sources(value) for value in self._initial]
         sources = [first | then for first, then in zip(firsts, later, strict=True)]
         changed = self._changed_carries(outline, sources)
-        start = self._pack(torch.zeros((), dtype=torch.int64), go, self._initial)
-        internals.mend_onnx_opsets()
-        results = internals.call_operator(
-            "while_loop",
-            lambda count, going, *rest: going.clone(),
-            outline.function(self),
-            (*map(values.fresh, start), *outline.written_operands()),
-            outline.read_operands(),
-        )
+        written = outline.written_operands()
+        call = self._call_while_loop if is_stock else self._call_own_loop
+        results = call(outline, go, [*start, *written], [*ends, *written])
         outline.write_back(results[len(start) :])
+        if has_checks:
+            checks.mark_token(results[len(self._specs)])
+        bounds = [
+            self._final_lower_bound(*each) for each in zip(self._initial, body.outputs, strict=True)
+        ]
         self.discard()
-        finals = iter(results[2:])
-        outputs = []
-        for index, (carry, group) in enumerate(zip(self._carries, self._stand_ins, strict=True)):
-            outputs.append(carry.unpack([next(finals) for _ in group]))
-            aliasing.link(outputs[-1], sources[index], carry.spec.origin, changed[index])
+        outputs = list(map(values.from_tensor, results, self._specs, bounds))
+        for output, spec, own, is_changed in zip(
+            outputs, self._specs, sources, changed, strict=True
+        ):
+            aliasing.link(output, own, spec.origin, is_changed)
         return outputs
 
-    def _changed_carries(self, outline: Outline, sources: list[set[Any]]) -> list[bool]:
+    def _refuse_fixed_sizes(self) -> None:
+        """The tracer has taken a size that changes for a fixed one, to make two shapes agree."""
+        self.discard()
+        raise UnsteadyState("the shapes in this loop's body agree in only some iterations.")
+
+    def _carry_token(self, ends: list[torch.Tensor]) -> bool:
+        """Add a carried value that depends on the body's run-time checks, if it has any."""
+        token = checks.joined_tokens(self.nodes)
+        if token is not None:
+            earlier = torch.empty_like(token)
+            self.input_nodes.append(internals.node_of(earlier))
+            ends.append(earlier + token)
+        return token is not None
+
+    def _final_lower_bound(self, *ends: Any) -> int | None:
+        if not all(type(each) in (int, torch.SymInt) for each in ends):
+            return None
+        return min(internals.lower_bound(expression_of(each)) for each in ends)
+
+    def _may_run(self, go: Any, count: torch.Tensor) -> torch.Tensor:
+        if self._trips is not None:
+            within = count < self._trips
+            go = within if go is True else select(go, within, False, values.FLAG)
+        return values.to_tensor(go, values.FLAG)
+
+    def _carry_counter(self, go_on: Any, ends: list[torch.Tensor]) -> None:
+        """The stock operator has no counter and no bound, so both go into the carried values."""
+        going, count = torch.empty((), dtype=torch.bool), self._counter + 1
+        self.input_nodes[:0] = map(internals.node_of, (going, self._counter))
+        self.set_outputs([self._may_run(go_on, count), count, *ends])
+
+    def _call_while_loop(
+        self, outline: Outline, go: Any, start: list[torch.Tensor], ends: list[torch.Tensor]
+    ) -> list[torch.Tensor]:
+        count = torch.zeros((), dtype=torch.int64)
+        start = [self._may_run(go, count), count, *start]
+        body = outline.subgraph(self, self.input_nodes, copy_outputs=True)
+        onnx_export.install()
+        return internals.add_operator(
+            torch.ops.higher_order.while_loop,
+            [operators.stock_loop_test(body), body],
+            [tuple(map(values.fresh, start)), outline.unaliased_operands()],
+            lambda: tuple(internals.fake_tensor(x.shape, x.dtype, x.device) for x in start),
+        )[2:]
+
+    def _call_own_loop(
+        self, outline: Outline, go: Any, start: list[torch.Tensor], ends: list[torch.Tensor]
+    ) -> list[torch.Tensor]:
+        first, last = ([expression_of(s) for x in xs for s in x.shape] for xs in (start, ends))
+        fixed = [Size(size) for size in first[len(self._layout.sizes) :]]
+        inputs = Layout([*self._layout.sizes, *fixed], self._layout.lower_bounds)
+        signature = operators.Signature.of(start, inputs=inputs, results=sizes.join(first, last))
+        axes = [(node, axis) for node in self.input_nodes for axis in range(node.meta["val"].ndim)]
+        leaders = {
+            node: axes[inputs.leader(group)] for group, node in enumerate(self._symbol_nodes)
+        }
+        body = outline.subgraph(self, [self._iteration_node, *self.input_nodes], sizes=leaders)
+        go = values.to_tensor(go, values.FLAG)
+        onnx_export.install()
+        return internals.add_operator(
+            operators.LOOP,
+            [body],
+            [self._trips, go, tuple(start), outline.operands(), signature.terms, signature.text],
+            lambda: signature.fake_tensors("results"),
+        )
+
+    def _changed_carries(self, outline: Outline, sources: list[set[fx.Node]]) -> list[bool]:
         """Which are written to in place. Such a write must not be meant for another tensor too."""
-        changed = [outline.changes(internals.node_of(group[0])) for group in self._stand_ins]
+        changed = [outline.changes(node) for node in self._carried_nodes]
         read = set(map(aliasing.base_of, outline.read))
-        for carry, own, is_changed in zip(self._carries, sources, changed, strict=True):
+        for spec, own, is_changed in zip(self._specs, sources, changed, strict=True):
             others = read.union(*(each for each in sources if each is not own))
             if own.intersection(outline.written) or (is_changed and own & others):
-                raise aliasing.refusal(carry.spec.origin)
+                raise aliasing.refusal(spec.origin)
         return changed
+
+
+def _unknown_size(lower_bound: int) -> Any:
+    """A new symbol with a node of its own, which the subgraph replaces by an input's size."""
+    size = torch.empty((), dtype=torch.int64).item()
+    internals.constrain(size, lower_bound)
+    return size

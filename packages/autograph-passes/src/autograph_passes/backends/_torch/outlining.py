@@ -1,7 +1,7 @@
-"""Turn recorded nodes into functions that torch's `cond` and `while_loop` operators accept."""
+"""Move recorded nodes out of the graph being traced, into the subgraph of a loop or a branch."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -12,7 +12,6 @@ from autograph_passes._errors import StagingError
 from autograph_passes.backends._protocol import Recording
 from autograph_passes.backends._torch import aliasing, internals
 from autograph_passes.backends._torch.aliasing import base_of, viewed
-from autograph_passes.backends._torch.values import fresh
 
 
 class NodeRecording(Recording):
@@ -43,13 +42,13 @@ class NodeRecording(Recording):
             self._capture.pause()
 
     def set_outputs(self, tensors: Sequence[torch.Tensor]) -> None:
-        self.output_nodes = [internals.node_of(fresh(tensor)) for tensor in tensors]
+        self.output_nodes = [internals.node_of(tensor) for tensor in tensors]
 
 
 class Outline:
     """The recordings of one operator, and the outer values that they use.
 
-    An outer tensor that they change in place is `written`: the functions change a copy and
+    An outer tensor that they change in place is `written`: the subgraphs change a copy and
     return it after their outputs, and `write_back` puts the operator's result into the original.
     """
 
@@ -73,6 +72,7 @@ class Outline:
             for node in recording.nodes:
                 if self._is_local(node) and node not in recording.input_nodes:
                     self._find_operands(node)
+            self._take_operands(recording.output_nodes)
 
     def changes(self, node: fx.Node) -> bool:
         return base_of(node) in self._changed_bases
@@ -90,7 +90,10 @@ class Outline:
 
     def _find_operands(self, node: fx.Node) -> None:
         is_outer_write = node not in self._inside and internals.written_arguments(node)
-        for used in [viewed(node)] if is_outer_write else node.all_input_nodes:
+        self._take_operands([viewed(node)] if is_outer_write else node.all_input_nodes)
+
+    def _take_operands(self, nodes: Sequence[fx.Node | None]) -> None:
+        for used in nodes:
             if used is None or self._is_local(used) or used in self.written:
                 continue
             if internals.is_erased(used):
@@ -103,9 +106,13 @@ class Outline:
             else:
                 self.read[used] = None
 
-    def read_operands(self, taken: Sequence[Any] = ()) -> tuple[Any, ...]:
-        """The values of `read`. The operators refuse two in one memory, so a view is copied."""
-        storages = {internals.storage_of(value) for value in taken}
+    def operands(self) -> tuple[Any, ...]:
+        """The values of `read`."""
+        return tuple(map(internals.value_of, self.read))
+
+    def unaliased_operands(self) -> tuple[Any, ...]:
+        """The values of `read`. The stock operators refuse two in one memory: a view is copied."""
+        storages = set()
         values = {}
         for node in sorted(self.read, key=lambda node: viewed(node) is not None):
             value = internals.value_of(node)
@@ -115,48 +122,77 @@ class Outline:
         return tuple(values[node] for node in self.read)
 
     def written_operands(self) -> tuple[torch.Tensor, ...]:
-        return tuple(fresh(internals.value_of(node)) for node in self.written)
+        return tuple(map(internals.value_of, self.written))
 
     def write_back(self, results: Sequence[torch.Tensor]) -> None:
         for node, result in zip(self.written, results, strict=True):
             internals.value_of(node).copy_(result)
 
-    def function(self, recording: NodeRecording) -> Callable[..., tuple[Any, ...]]:
-        """From the recording's inputs, `written` and `read`, to its outputs and `written`."""
-        operands = [*recording.input_nodes, *self.written, *self.read]
-        steps = [node for node in recording.nodes if node not in operands]
-        facts = set(filter(_is_checked_fact, steps))
-        attributes = {node: internals.value_of(node) for node in steps if node.op == "get_attr"}
+    def subgraph(
+        self,
+        recording: NodeRecording,
+        inputs: Sequence[fx.Node],
+        *,
+        sizes: Mapping[fx.Node, tuple[fx.Node, int]] | None = None,
+        copy_outputs: bool = False,
+    ) -> fx.GraphModule:
+        """A graph from `inputs`, `written` and `read`, to the recording's outputs and `written`.
 
-        def run(*values: Any) -> tuple[Any, ...]:
-            results = dict(zip(operands, values, strict=True)) | attributes
-            results |= {node: results[twin] for node, twin in self._twins.items()}
-            for node in filter(self._changed_bases.__contains__, operands):
-                results[node] = results[node].clone()
+        The nodes are copied, so nothing is traced again. `sizes` names the nodes that stand for
+        the size of an input along an axis.
+        """
+        graph, aten = fx.Graph(), torch.ops.aten
+        copies: dict[fx.Node, fx.Node] = {}
 
-            def result_of(node: Any) -> Any:
-                if node not in results:
-                    if node not in self._inside and internals.written_arguments(node):
-                        return result_of(viewed(node))
-                    args, kwargs = fx.node.map_arg((node.args, node.kwargs), result_of)
-                    if node.target is torch.ops.aten.item.default:
-                        # Inside an operator, torch fails on a view at a symbolic offset.
-                        args = (args[0].clone(),) if _has_traced_offset(args[0]) else args
-                    results[node] = node.target(*args, **kwargs)
-                return results[node]
+        def add(target: Any, *args: Any, value: Any, **kwargs: Any) -> fx.Node:
+            node = graph.call_function(target, args, kwargs)
+            node.meta["val"] = value
+            return node
 
-            for node in steps:
-                value = result_of(node)
-                if node in facts:
-                    internals.assume(value)
-            changed = [fresh(results[node]) for node in self.written]
-            return (*map(result_of, recording.output_nodes), *changed)
+        def cloned(node: fx.Node) -> fx.Node:
+            value = node.meta["val"]
+            with internals.untraced():
+                value = internals.fake_tensor(value.shape, value.dtype, value.device)
+            return add(aten.clone.default, node, value=value, memory_format=torch.contiguous_format)
 
-        return run
+        def copy(node: Any) -> fx.Node:
+            if node not in copies:
+                if node not in self._inside and internals.written_arguments(node):
+                    return copy(viewed(node))
+                arguments = {used: copy(used) for used in node.all_input_nodes}
+                # Inside a stock operator, torch fails on `item()` of a view at a symbolic offset.
+                if node.target is aten.item.default and _has_traced_offset(node.args[0]):
+                    arguments = {used: cloned(each) for used, each in arguments.items()}
+                copies[node] = graph.node_copy(node, arguments.__getitem__)
+            return copies[node]
+
+        operands = [*inputs, *self.written, *self.read]
+        for index, node in enumerate(operands):
+            copies[node] = graph.placeholder(f"arg{index}")
+            copies[node].meta["val"] = internals.example_of(node)
+        copies |= {node: copies[twin] for node, twin in self._twins.items()}
+        for node, (tensor, axis) in (sizes or {}).items():
+            copies[node] = add(aten.sym_size.int, copies[tensor], axis, value=node.meta["val"])
+        for node in filter(self._changed_bases.__contains__, operands):
+            copies[node] = cloned(copies[node])
+        for node in recording.nodes:
+            copy(node)
+            if _is_checked_fact(node):
+                add(aten._assert_scalar.default, copies[node], internals.OUT_OF_RANGE, value=None)
+        outputs = list(map(copy, [*recording.output_nodes, *self.written]))
+        graph.output(tuple(map(cloned, outputs) if copy_outputs else outputs))
+        graph.eliminate_dead_code(_has_effect)
+        return internals.graph_module(graph)
 
 
-def _has_traced_offset(tensor: Any) -> bool:
-    return type(tensor.storage_offset()) is not int
+def _has_effect(node: fx.Node) -> bool:
+    if node.target is torch.ops.aten._assert_tensor_metadata.default:
+        return False
+    return node.is_impure()
+
+
+def _has_traced_offset(node: Any) -> bool:
+    return type(internals.example_of(node).storage_offset()) is not int
 
 
 def _refuse_reshaping_in_place(recording: NodeRecording) -> None:

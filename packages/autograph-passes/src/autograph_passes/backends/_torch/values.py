@@ -3,7 +3,6 @@
 from typing import Any
 
 import torch
-from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from autograph_passes.backends._protocol import UNSET, Spec
 from autograph_passes.backends._torch import internals
@@ -45,9 +44,7 @@ def _category(dtype: torch.dtype) -> int:
 def same_size(first: Any, second: Any) -> bool:
     if type(first) is int and type(second) is int:
         return first == second
-    difference = internals.expression_of(first) - internals.expression_of(second)
-    with internals.untraced():
-        return difference == 0 or statically_known_true(first == second)
+    return internals.are_equal(internals.expression_of(first), internals.expression_of(second))
 
 
 def to_tensor(value: Any, spec: Spec) -> torch.Tensor:
@@ -65,11 +62,16 @@ def to_tensor(value: Any, spec: Spec) -> torch.Tensor:
     return value  # type: ignore[no-any-return]
 
 
-def from_tensor(tensor: torch.Tensor, spec: Spec) -> Any:
+def from_tensor(tensor: torch.Tensor, spec: Spec, lower_bound: int | None = None) -> Any:
     """A Python number comes back as a symbolic one, which like it cannot be changed in place."""
-    return tensor.item() if spec.scalar and spec.dtype != torch.bool else tensor
+    if not spec.scalar or spec.dtype == torch.bool:
+        return tensor
+    number = tensor.item()
+    if lower_bound is not None and lower_bound >= 0:
+        internals.assume(number >= lower_bound)
+    return number
 
 
 def fresh(tensor: torch.Tensor) -> torch.Tensor:
-    """The operators refuse aliases and differing strides. In ONNX this is no copy."""
+    """The stock operators refuse aliases and differing strides. In ONNX this is no copy."""
     return tensor.clone(memory_format=torch.contiguous_format)
