@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -75,6 +76,42 @@ def test_every_layout_has_its_flags(run, tmp_path):
     assert last_tokens == {"src": "a", "tgt": "x", "pos": "N", "tag": "V"}
 
 
+def test_a_file_of_records(run, tmp_path):
+    write(tmp_path / "pairs.txt", "id;EN;DE\r\n1;the door;die Tür\r\n".encode("cp1252"))
+    flags = ["--file", "pairs.txt", "--src", "en", "--tgt", "de", "--format", "csv"]
+    flags += ["--encoding", "cp1252"]
+    assert run("vocab", *flags, "-o", "v.json")[0] == 0
+    assert run("prepare", *flags, "--vocabs", "v.json", "-o", "ids")[0] == 0
+    assert load_vocabs("v.json")["tgt"].tokens[4:] == ["Tür", "die"]
+    assert run("stats", *flags) == run("stats", "--prepared", "ids")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "content", "flag"),
+    [
+        ("vocab --tsv f", "a\tb\t0.9", "--columns src,tgt,-"),
+        ("vocab --tsv f --columns en,de", "a\tb", "--columns src,tgt,align,-"),
+        ("vocab --tsv f", '"a ""b"""\tc', "--no-quoted"),
+        ("vocab --tsv f", "source\ttarget\na\tb", "use --file"),
+        ("vocab --src f", '{"text": "a"}', "with --file"),
+        ("vocab --tgt f", "a", "--src"),
+        ("vocab --src-vocab f", "a", "--tgt-vocab"),
+        ("vocab --src f --pad-token <unk>", "a", "--unk-token"),
+        ("vocab --src f --max-ratio 0.5", "a", "--max-ratio"),
+        ("vocab --file f --src en", "en", "--format tsv"),
+        ("stats --src f --src-min-length 3 --src-max-length 2", "a", "--src-max-length 2"),
+        ("stats --src f --vocabs f", "<unk>\na", "--text-format lines"),
+        ("stats --src f --vocabs f", '{"src": ["<unk>", "<blank>"]}', "no --tgt"),
+    ],
+)
+def test_messages_name_flags_and_not_python_keywords(arguments, content, flag, run, tmp_path):
+    write(tmp_path / "f", [content])
+    out = ["-o", "v.json"] if arguments.startswith("vocab") else []
+    err = run(*arguments.split(), *out)[2]
+    assert flag in err
+    assert not re.search(r"[a-z]_[a-z]|[a-z]=|None|True|False", err)
+
+
 def test_convert(run):
     old = Path(__file__).with_name("old_files") / "opennmt-1.2.0.pt"
     assert run("convert", old, "v.json")[0] == 0
@@ -133,7 +170,7 @@ def test_stats_when_nothing_is_kept(run, tmp_path, vocabs):
         (["vocab", "--src", "absent", "-o", "v.json"], 1, "error: absent: No such file"),
         (["vocab", *TEXT, "-o", "train.en/v.json"], 1, "cannot be written"),
         (["vocab", *TEXT, "-o", "train.en"], 2, "is being read"),
-        (["vocab", *TEXT, "--src-size", "-1", "-o", "v.json"], 2, "src_size must be"),
+        (["vocab", *TEXT, "--src-size", "-1", "-o", "v.json"], 2, "--src-size must be"),
         (["vocab", *TEXT, "--src-feature", "pos", "-o", "v.json"], 2, "NAME=FILE"),
         (["convert", "train.en", "v.json"], 1, "train.en, line"),
         (["convert", "train.en", "./train.en"], 2, "is being read"),
@@ -141,6 +178,14 @@ def test_stats_when_nothing_is_kept(run, tmp_path, vocabs):
         (["stats"], 2, "name a corpus"),
         (["stats", "--prepared", "."], 1, "not a prepared corpus"),
         (["prepare", *TEXT], 2, "Missing option"),
+        (["prepare", *TEXT, "-o", "ids"], 2, "give --vocabs"),
+        (["stats", "--file", "train.en"], 2, "--file takes --src"),
+        (["stats", *TEXT, "--encoding", "cp1252"], 2, "are for --file"),
+        (
+            ["vocab", "--file", "train.en", "--src", "a", "--format", "csv", "-o", "train.en"],
+            2,
+            "is being",
+        ),
     ],
 )
 def test_a_mistake_gives_a_message_and_a_status(arguments, status, message, run):

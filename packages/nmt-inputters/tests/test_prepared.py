@@ -1,4 +1,7 @@
+import pickle
 import shutil
+import subprocess
+import sys
 
 import pytest
 from samples import features_for, links_for, parallel, plain, sentences, write
@@ -13,6 +16,8 @@ from nmt_inputters import (
     prepare,
     read_examples,
 )
+from nmt_inputters._arrays import Ragged
+from nmt_inputters._corpora.store import Store
 
 
 @pytest.fixture
@@ -122,3 +127,59 @@ def test_a_corpus_replaced_under_a_loader_is_found(tmp_path, corpus, vocabs):
     prepare(parallel(tmp_path, 200, seed=9), vocabs, tmp_path / "ids")
     with pytest.raises(InputError, match="changed since it was written"):
         next(batches)
+
+
+@pytest.mark.parametrize("options", [{}, {"copy_attention": True, "src_truncate": 4}])
+def test_ranks_get_the_batches_of_the_text_and_a_lone_loaders_states(
+    options, rich_corpus, tmp_path
+):
+    vocabs = build_vocabs(rich_corpus, src_size=30)
+    stored = prepare(rich_corpus, vocabs, tmp_path / "ids")
+    options = options | {"max_tokens": 100, "window": 64, "world_size": 3}
+    for rank in range(3):
+        batches = list(Loader(stored, vocabs, rank=rank, **options))
+        assert plain(batches) == plain(Loader(rich_corpus, vocabs, rank=rank, **options))
+    states = [batch.state_dict() for batch in Loader(stored, vocabs, **options | {"world_size": 1})]
+    assert batches[0].state_dict() == pickle.loads(pickle.dumps(batches[0])).state_dict()
+    assert [batch.state_dict() for batch in batches[:2]] == [states[2], states[5]]
+
+
+def test_a_rank_copies_no_window_of_ids_until_a_state_is_asked_for(
+    tmp_path, corpus, vocabs, monkeypatch
+):
+    stored = prepare(corpus, vocabs, tmp_path / "ids")
+    packed, pack = [], Ragged.packed
+    monkeypatch.setattr(Store, "read", None)
+    monkeypatch.setattr(Ragged, "packed", lambda rows: packed.append(rows) or pack(rows))
+    *_, last = Loader(stored, vocabs, max_tokens=100, world_size=8)
+    assert not packed
+    assert last.state_dict() and packed
+
+
+def test_every_rank_finds_damage(tmp_path, corpus, vocabs):
+    prepare(corpus, vocabs, tmp_path / "ids")
+    path = tmp_path / "ids" / "0.values"
+    path.write_bytes(path.read_bytes()[:-1] + b"\x7f")
+    with pytest.raises(InputError, match=r"0\.values: is missing, cut short or changed"):
+        next(iter(Loader(PreparedCorpus(tmp_path / "ids"), vocabs, rank=5, world_size=8)))
+
+
+def test_a_killed_writers_files_are_removed_and_a_live_ones_are_not(tmp_path, corpus, vocabs):
+    pytest.importorskip("fcntl")
+    out = tmp_path / "out"
+    code = (
+        "import sys; from nmt_inputters import *\n"
+        "corpus = Corpus(['a'], ['b'])\n"
+        "wait = lambda lines: (print(flush=True), input())\n"
+        "prepare(corpus, build_vocabs(corpus), sys.argv[1], progress=wait)"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", code, out / "ids[1]"], **pipes) as writer:
+        try:
+            writer.stdout.readline()
+            prepare(corpus, vocabs, out / "ids[1]")
+            assert len(list(out.iterdir())) == 2
+        finally:
+            writer.kill()
+    prepare(corpus, vocabs, out / "ids[1]")
+    assert [path.name for path in out.iterdir()] == ["ids[1]"]

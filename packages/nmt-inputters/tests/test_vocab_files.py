@@ -100,8 +100,7 @@ def test_a_real_sentencepiece_vocabulary(kind, tmp_path):
     )
     built = build_vocabs(src_vocab=tmp_path / "m.vocab", share=True)["src"]
     assert built.tokens == FOUR + [model.IdToPiece(i) for i in range(3, 24)]
-    with pytest.raises(InputError, match=r"m\.model: this is a SentencePiece model"):
-        load_vocabs(tmp_path / "m.model")
+    assert load_vocabs(tmp_path / "m.model") == load_vocabs(tmp_path / "m.vocab")
 
 
 @pytest.mark.parametrize(
@@ -119,7 +118,6 @@ def test_a_real_sentencepiece_vocabulary(kind, tmp_path):
         (['"a"', '"b"', '"c"'], "line 1: the tokens are quoted"),
         (["<unk>\t0", "a\t1", "b\t2"], "ids and not counts"),
         (["<blank> 1", "<unk> 2", "a 3"], "ids and not counts"),
-        (["</s>: 0", "<unk>: 1", "a: 2"], "ids and not counts"),
         (["\t3", "\t2"], "line 1: .*no tokens"),
         (["a\t0", "\t-1", "b\t-2"], "line 2: a score has no piece"),
     ],

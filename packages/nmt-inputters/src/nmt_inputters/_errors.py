@@ -10,7 +10,12 @@ class InputtersError(Exception):
 
 
 class InputError(InputtersError, ValueError):
-    """A file cannot be read or written. `files` and the one-based `line` say where."""
+    """A file cannot be read or written.
+
+    Attributes:
+        files: The names of the files at fault.
+        line: The one-based number of the line or record, or None.
+    """
 
     files: tuple[str, ...] = ()
     line: int | None = None
@@ -19,6 +24,17 @@ class InputError(InputtersError, ValueError):
     def at(
         cls, files: str | Iterable[str], line: int | None, cause: str, unit: str = "line"
     ) -> Self:
+        """Make an error whose message names the place.
+
+        Args:
+            files: The name of the file at fault, or of several.
+            line: The one-based place in them, or None.
+            cause: What is wrong.
+            unit: What `line` counts.
+
+        Returns:
+            The error, with `files` and `line` set.
+        """
         names = (files,) if isinstance(files, str) else tuple(dict.fromkeys(files))
         place = " and ".join(names) + ("" if line is None else f", {unit} {line}")
         error = cls(f"{place}: {cause}")

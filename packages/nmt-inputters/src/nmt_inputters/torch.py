@@ -21,16 +21,19 @@ __all__ = ["BatchDataset", "DeviceIterator"]
 
 
 class BatchDataset(torch.utils.data.IterableDataset[Batch[torch.Tensor]]):
-    """A loader's batches as tensors, for a DataLoader with `batch_size=None`.
+    """A loader's batches as tensors, for a `DataLoader` with `batch_size=None`.
 
     Its workers take turns, so each batch comes once and in the loader's order.
+
+    Args:
+        loader: The loader.
     """
 
     def __init__(self, loader: Loader) -> None:
         if not isinstance(loader, Loader):
             raise OptionError(f"BatchDataset takes a Loader, not {loader!r:.60}")
         self.loader = loader
-        _ = loader._windows.identity  # summaries the files once here, not once in each worker
+        _ = loader._windows.identity  # scans the files once here, not once in each worker
         loader._resume.share(_in_shared_memory)
 
     def __iter__(self) -> Iterator[Batch[torch.Tensor]]:
@@ -46,10 +49,25 @@ class BatchDataset(torch.utils.data.IterableDataset[Batch[torch.Tensor]]):
 
 
 class DeviceIterator:
-    """The batches of a Loader, a BatchDataset or a DataLoader over one, with every array moved.
+    """An iterable of batches whose arrays have been moved to a device ahead of time.
 
-    A thread keeps `prefetch` batches ready. For CUDA it copies them from pinned memory on a
-    stream of its own. The state, here and in the loader, counts only the batches handed out.
+    For CUDA, a thread copies them from pinned memory on a stream of its own. The state, here and in
+    the loader, counts only the batches that have been handed out.
+
+    Args:
+        batches: A `Loader`, a `BatchDataset`, or a `DataLoader` over one.
+        device: Where the tensors go.
+        prefetch: The number of batches to keep ready.
+
+    Raises:
+        OptionError: `batches` is something else, or the device needs CUDA and there is none.
+
+    Examples:
+        >>> from nmt_inputters import Corpus, Loader, build_vocabs
+        >>> from nmt_inputters.torch import DeviceIterator
+        >>> corpus = Corpus(["the cat"], ["die Katze"])
+        >>> [batch.src for batch in DeviceIterator(Loader(corpus, build_vocabs(corpus)), "cpu")]
+        [tensor([[3, 2]])]
     """
 
     def __init__(
@@ -72,9 +90,15 @@ class DeviceIterator:
         return self._hand_out(batches, resume.consume_from(start, follows_workers=True))
 
     def state_dict(self) -> dict[str, Any]:
+        """The loader's state after the last batch that was handed out."""
         return self._loader.state_dict()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Make the next loop go on from a saved state, as `Loader.load_state_dict` does.
+
+        Args:
+            state: What `state_dict` gave.
+        """
         self._loader.load_state_dict(state)
 
     def _hand_out(

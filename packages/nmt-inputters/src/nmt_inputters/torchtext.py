@@ -12,7 +12,17 @@ __all__ = ["from_torchtext", "to_torchtext", "to_torchtext_field"]
 
 
 def from_torchtext(objects: Any) -> Vocabs:
-    """The vocabularies of a Vocab or a Field, named "vocab", or of a dict or pairs of them."""
+    """Convert live torchtext objects, with their ids unchanged.
+
+    Args:
+        objects: A torchtext `Vocab` or a built `Field`, or a dict or named pairs of them.
+
+    Returns:
+        The vocabularies. A lone one is named `"vocab"`.
+
+    Raises:
+        OptionError: The objects hold no vocabulary.
+    """
     if vocabs := find_vocabs(objects):
         return vocabs
     raise OptionError(
@@ -21,7 +31,14 @@ def from_torchtext(objects: Any) -> Vocabs:
 
 
 def to_torchtext(vocab: Vocab) -> Any:
-    """A torchtext Vocab with the same ids. Its `freqs` are empty."""
+    """Make a torchtext `Vocab` with the same ids.
+
+    Args:
+        vocab: One vocabulary, such as `vocabs["src"]`.
+
+    Returns:
+        The torchtext object. Its `freqs` are empty.
+    """
     if not isinstance(vocab, Vocab):
         raise OptionError(f"expected one Vocab, such as vocabs['src'], not {vocab!r:.60}")
     converted = _torchtext().vocab.Vocab(Counter(), specials=vocab.tokens)
@@ -33,7 +50,15 @@ def to_torchtext(vocab: Vocab) -> Any:
 
 
 def to_torchtext_field(vocab: Vocab, **options: Any) -> Any:
-    """A Field with the vocabulary and those specials that it has. `options` are the Field's."""
+    """Make a torchtext `Field` with a vocabulary and those special tokens that it has.
+
+    Args:
+        vocab: One vocabulary, such as `vocabs["src"]`.
+        **options: Passed on to torchtext's `Field`, such as `batch_first=True`.
+
+    Returns:
+        The field.
+    """
     converted = to_torchtext(vocab)
     specials = {
         "unk_token": vocab.unk_token,

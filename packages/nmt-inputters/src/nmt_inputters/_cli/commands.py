@@ -1,6 +1,5 @@
 """The commands and their options."""
 
-from enum import StrEnum
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,24 +9,18 @@ import typer
 from .._corpora import prepared
 from .._corpora.building import build_vocabs
 from .._corpora.source import AnyCorpus
+from .._errors import OptionError
 from .._loading.loader import Loader
 from .._loading.statistics import measure_epoch
+from .._tokens.splitting import Whitespace
+from .._transforms.hugging_face import HuggingFaceTokenizer
 from .._vocabs.loading import load_vocabs
+from .._vocabs.toolkit_ids import TextFormat
+from .._vocabs.vocabs import Vocabs
 from .corpus_options import refuse_overwriting, takes_corpus
 from .output import describe_stats, line_progress, print_result, print_vocabs
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-
-
-class Split(StrEnum):
-    ascii = "ascii"
-    unicode = "unicode"
-
-
-class Toolkit(StrEnum):
-    opennmt = "opennmt"
-    fairseq = "fairseq"
-    sentencepiece = "sentencepiece"
 
 
 def _help(text: str, metavar: str | None = None) -> Any:
@@ -41,6 +34,7 @@ ExtraSpecials = Annotated[list[str] | None, _help("An extra special token.", "TO
 VocabFile = Annotated[Path | None, _help("Take this side's tokens from a text file.", "FILE")]
 Spelling = Annotated[str, _help("This special token's spelling.", "TOKEN")]
 Length = Annotated[int | None, _help("An inclusive limit, in tokens.")]
+Toolkit = Annotated[TextFormat | None, _help("The toolkit that wrote a text vocabulary.")]
 
 
 def _print_version(wanted: bool) -> None:
@@ -80,11 +74,16 @@ def vocab(
     pad_token: Spelling = "<blank>",
     bos_token: Spelling = "<s>",
     eos_token: Spelling = "</s>",
-    whitespace: Annotated[Split, _help("Where tokens are split.")] = Split.ascii,
+    whitespace: Annotated[Whitespace, _help("Where tokens are split.")] = "ascii",
     as_json: Json = False,
 ) -> None:
     """Count a corpus and save its vocabularies."""
     refuse_overwriting(out, [src_vocab, tgt_vocab])
+    if corpus and _tokenizer_vocabs(corpus):
+        raise OptionError(
+            "counting would change the tokenizer's ids; give --tokenizer to prepare and stats, "
+            "which take its own vocabulary"
+        )
     with line_progress("Counting") as progress:
         vocabs = build_vocabs(
             corpus,
@@ -102,7 +101,7 @@ def vocab(
             pad_token=pad_token,
             bos_token=bos_token,
             eos_token=eos_token,
-            whitespace=whitespace.value,
+            whitespace=whitespace,
             progress=progress,
         )
     vocabs.save(out)
@@ -115,13 +114,17 @@ def vocab(
 @takes_corpus(required=True)
 def prepare(
     corpus: AnyCorpus,
-    vocabs: Annotated[Path, _help("The vocabularies, in any format that convert reads.", "FILE")],
     out: Annotated[Path, typer.Option("--out", "-o", help="The folder to write.")],
+    vocabs: Annotated[Path | None, _help("In any format that convert reads.", "FILE")] = None,
+    text_format: Toolkit = None,
     as_json: Json = False,
 ) -> None:
     """Check and encode a corpus once, and store its ids."""
+    chosen = load_vocabs(vocabs, text_format=text_format) if vocabs else _tokenizer_vocabs(corpus)
+    if chosen is None:
+        raise OptionError("give --vocabs, or a --tokenizer to take them from")
     with line_progress("Preparing") as progress:
-        lines = prepared.prepare(corpus, load_vocabs(vocabs), out, progress=progress).line_count
+        lines = prepared.prepare(corpus, chosen, out, progress=progress).line_count
     print_result({"path": str(out), "lines": lines}, f"Wrote {out}: {lines:,} lines", as_json)
 
 
@@ -129,17 +132,13 @@ def prepare(
 def convert(
     old: Annotated[Path, typer.Argument(help="A vocabulary file or a checkpoint.")],
     out: Annotated[Path, typer.Argument(help="The JSON file to write.")],
-    text_format: Annotated[Toolkit | None, _help("Whose ids a text file has.")] = None,
-    whitespace: Annotated[Split | None, _help("Where tokens are split.")] = None,
+    text_format: Toolkit = None,
+    whitespace: Annotated[Whitespace | None, _help("Where tokens are split.")] = None,
     as_json: Json = False,
 ) -> None:
     """Save another toolkit's vocabularies as JSON, with their ids unchanged."""
     refuse_overwriting(out, [old])
-    vocabs = load_vocabs(
-        old,
-        text_format=text_format.value if text_format else None,
-        whitespace=whitespace.value if whitespace else None,
-    )
+    vocabs = load_vocabs(old, text_format=text_format, whitespace=whitespace)
     vocabs.save(out)
     print_vocabs(vocabs, out, as_json)
 
@@ -151,8 +150,9 @@ def convert(
 def stats(
     corpus: AnyCorpus,
     vocabs: Annotated[Path | None, _help("By default, the corpus's own.", "FILE")] = None,
+    text_format: Toolkit = None,
     max_tokens: Annotated[int | None, _help("Cells on each side of a batch (4096).")] = None,
-    batch_size: Annotated[int | None, _help("EncodedRows in a batch.")] = None,
+    batch_size: Annotated[int | None, _help("Rows in a batch.")] = None,
     src_min_length: Length = None,
     src_max_length: Length = None,
     tgt_min_length: Length = None,
@@ -161,7 +161,9 @@ def stats(
 ) -> None:
     """Show lengths, unknown words, padding, and what one epoch skips."""
     if vocabs:
-        chosen = load_vocabs(vocabs)
+        chosen = load_vocabs(vocabs, text_format=text_format)
+    elif of_tokenizer := _tokenizer_vocabs(corpus):
+        chosen = of_tokenizer
     elif isinstance(corpus, prepared.PreparedCorpus):
         chosen = corpus.vocabs
     else:
@@ -180,3 +182,8 @@ def stats(
     with line_progress("Batching") as progress:
         result = measure_epoch(loader._windows, progress)
     print_result(result, describe_stats(result), as_json)
+
+
+def _tokenizer_vocabs(corpus: AnyCorpus) -> Vocabs | None:
+    found = (each.vocabs for each in corpus.transforms if isinstance(each, HuggingFaceTokenizer))
+    return next(found, None)

@@ -13,9 +13,13 @@ from .._corpora.corpus import Corpus
 from .._corpora.prepared import PreparedCorpus
 from .._corpora.source import AnyCorpus
 from .._errors import OptionError
+from .._reading.records.record_file import RecordFormat
 from .._transforms.example import Transform
+from .._transforms.hugging_face import HuggingFaceTokenizer
 from .._transforms.length_ratio import LengthRatio
 from .._transforms.sentencepiece import SentencePiece
+
+_INPUTS = ("src", "tgt", "file", "tsv", "align", "sentencepiece", "tokenizer")
 
 
 def _option(help: str, metavar: str | None = "FILE") -> Any:
@@ -23,11 +27,16 @@ def _option(help: str, metavar: str | None = "FILE") -> Any:
 
 
 def _corpus(
-    src: Annotated[str | None, _option("Source text, one sentence a line.")] = None,
-    tgt: Annotated[str | None, _option("Target text. Omit it for a language model.")] = None,
-    tsv: Annotated[str | None, _option("Both sides in one tab-separated file.")] = None,
+    src: Annotated[str | None, _option("Source text, or its name in --file.", "FILE|NAME")] = None,
+    tgt: Annotated[str | None, _option("The target, if there is one.", "FILE|NAME")] = None,
+    file: Annotated[str | None, _option("A CSV, TSV, JSON Lines, Parquet or TMX file.")] = None,
+    format: Annotated[
+        RecordFormat | None, _option("If --file's suffix does not say.", None)
+    ] = None,
+    encoding: Annotated[str | None, _option("Of --file, if not UTF-8.", "NAME")] = None,
+    tsv: Annotated[str | None, _option("A tab-separated file with no header.")] = None,
     columns: Annotated[str, _option("What --tsv holds, as in src,tgt,- .", "LIST")] = "src,tgt",
-    quoted: Annotated[bool | None, _option("Whether --tsv has quoted cells.", None)] = None,
+    quoted: Annotated[bool | None, _option("Whether a table has quoted cells.", None)] = None,
     src_feature: Annotated[list[str] | None, _option("A source feature.", "NAME=FILE")] = None,
     tgt_feature: Annotated[list[str] | None, _option("A target feature.", "NAME=FILE")] = None,
     src_inline: Annotated[list[str] | None, _option("A feature inside --src.", "NAME")] = None,
@@ -35,16 +44,39 @@ def _corpus(
     align: Annotated[str | None, _option("Word alignments in Pharaoh format.")] = None,
     prepared: Annotated[Path | None, _option("A prepared corpus, not text.", "FOLDER")] = None,
     sentencepiece: Annotated[Path | None, _option("Cut both sides with this model.")] = None,
+    tokenizer: Annotated[str | None, _option("A Hugging Face tokenizer.", "PATH|NAME")] = None,
     max_ratio: Annotated[float | None, _option("Drop pairs of unlike lengths.", "RATIO")] = None,
 ) -> AnyCorpus | None:
+    if sentencepiece and tokenizer:
+        raise OptionError("give --sentencepiece or --tokenizer, not both")
     transforms: list[Transform] = [SentencePiece(sentencepiece)] if sentencepiece else []
+    transforms += [HuggingFaceTokenizer(tokenizer)] if tokenizer else []
     transforms += [] if max_ratio is None else [LengthRatio(max_ratio)]
-    has_text = any([src, tgt, tsv, src_feature, tgt_feature, src_inline, tgt_inline, align])
+    has_parts = any([tsv, src_feature, tgt_feature, src_inline, tgt_inline, align])
+    has_text = has_parts or any([src, tgt, file])
     if prepared and has_text:
         raise OptionError("--prepared cannot be combined with text files")
+    if file:
+        if has_parts or not src:
+            raise OptionError(
+                "--file takes --src and --tgt to name its columns, and no other files"
+            )
+        return Corpus.from_file(
+            file,
+            src=src,
+            tgt=tgt,
+            format=format,
+            encoding=encoding,
+            quoted=quoted,
+            transforms=transforms,
+        )
+    if format or encoding:
+        raise OptionError("--format and --encoding are for --file")
     if prepared:
         return PreparedCorpus(prepared, transforms=transforms)
     if not has_text:
+        if tokenizer:
+            raise OptionError("--tokenizer needs a corpus")
         return None
     return Corpus(
         src,
@@ -72,10 +104,10 @@ def takes_corpus(*, required: bool) -> Callable[[Callable[..., None]], Callable[
             corpus = _corpus(**given)
             if "out" in options:
                 features = [*(given["src_feature"] or ()), *(given["tgt_feature"] or ())]
-                files = [given[name] for name in ("src", "tgt", "tsv", "align", "sentencepiece")]
+                files = [given[name] for name in _INPUTS]
                 refuse_overwriting(options["out"], files + [f.partition("=")[2] for f in features])
             if corpus is None and required:
-                raise OptionError("name a corpus with --src, --tsv or --prepared")
+                raise OptionError("name a corpus with --src, --file, --tsv or --prepared")
             command(corpus, **options)
 
         _, *own = inspect.signature(command).parameters.values()

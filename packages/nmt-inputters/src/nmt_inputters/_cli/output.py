@@ -21,6 +21,26 @@ _REASONS = {
     "length": "outside the length limits",
     "too_long": "too long for a batch",
 }
+_FLAGS = {
+    "Corpus.from_file": "--file",
+    "load_vocabs": "the command convert",
+    "src_specials": "--src-special",
+    "tgt_specials": "--tgt-special",
+    "src_features": "--src-feature",
+    "tgt_features": "--tgt-feature",
+}
+
+
+def as_flag(name: str, value: object) -> str:
+    """How a message spells a Python argument. It is empty for one that no command takes."""
+    if name == "source_only":
+        return ""
+    flag = _FLAGS.get(name, f"--{name.replace('_', '-')}")
+    if value is None or isinstance(value, bool):
+        return flag.replace("--", "--no-") if value is False else flag
+    if isinstance(value, list):
+        value = ",".join(part or "-" for part in value)
+    return f"{flag} {value}"
 
 
 @contextmanager

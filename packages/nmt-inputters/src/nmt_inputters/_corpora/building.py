@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 
 from .._errors import OptionError
+from .._messages import option
 from .._options import optional_whole_number, single_tokens, whole_number
 from .._reading.text_file import Text, TextFile
 from .._tokens.columns import SIDES, features_of, token_columns, vocab_name
@@ -39,10 +40,44 @@ def build_vocabs(
     transforms: Iterable[Transform] = (),
     progress: Callable[[int], object] | None = None,
 ) -> Vocabs:
-    """Vocabularies for a corpus or several, with the ids that OpenNMT-py gives.
+    """Count a corpus and make its vocabularies, with the ids that OpenNMT-py 2 gives.
 
-    A side with a vocabulary file is not counted. `progress` is called with each block's number
-    of lines.
+    The special tokens come first, then the others by falling count, with ties by code point.
+
+    Args:
+        corpus: A corpus or a list of them. None if `src_vocab` and `tgt_vocab` give both sides.
+        share: Make one vocabulary for both sides, with the source's limits.
+        size_multiple: Fill each vocabulary to a multiple of this size.
+        src_size: The most source tokens to keep, besides the special ones. By default all.
+        tgt_size: The same for the target.
+        src_min_count: Keep only the source tokens that are seen this often.
+        tgt_min_count: The same for the target.
+        src_specials: Extra special tokens of the source, which the text may use.
+        tgt_specials: The same for the target.
+        src_vocab: A file or list of tokens, with or without counts, to take the source's from
+            instead of counting. They are numbered anew; `load_vocabs` keeps a file's own ids.
+        tgt_vocab: The same for the target.
+        unk_token: The spelling of the unknown token.
+        pad_token: The spelling of the padding token.
+        bos_token: The spelling of the start token.
+        eos_token: The spelling of the end token.
+        whitespace: Where lines are split into tokens: at `"ascii"` whitespace, at any `"unicode"`
+            whitespace, or at each `"space"`. The vocabularies carry the rule to every loader.
+        transforms: Run after each corpus's own, before counting.
+        progress: Called now and then with the number of lines read since the last call.
+
+    Returns:
+        A vocabulary for `"src"`, for `"tgt"` and for each feature's name.
+
+    Raises:
+        InputError: A file is missing or damaged, or no line can be counted.
+        OptionError: An argument cannot work.
+
+    Examples:
+        >>> from nmt_inputters import Corpus, build_vocabs
+        >>> vocabs = build_vocabs(Corpus(["the cat", "the dog"], ["die Katze", "der Hund"]))
+        >>> vocabs["src"].tokens
+        ['<unk>', '<blank>', 'the', 'cat', 'dog']
     """
     size_multiple = whole_number("size_multiple", size_multiple, 1)
     specials = _checked_specials(unk_token, pad_token, bos_token, eos_token)
@@ -62,7 +97,9 @@ def build_vocabs(
     counts = _read_vocab_files({"src": src_vocab, "tgt": tgt_vocab}, limits, share)
     if unlisted := {column: name for column, name in names.items() if name not in counts}:
         if not opened:
-            raise OptionError("build_vocabs needs a corpus, or a vocabulary file for each side")
+            raise OptionError(
+                f"this needs a corpus, or both {option('src_vocab')} and {option('tgt_vocab')}"
+            )
         counts |= count_tokens(opened, unlisted, checked_transforms(transforms), progress)
 
     unk, pad, bos, _ = specials
@@ -83,9 +120,11 @@ def build_vocabs(
 
 
 def _checked_specials(*spellings: str) -> Specials:
-    unk, pad, *ends = single_tokens("each of unk_token to eos_token", spellings)
+    for name, spelling in zip(Specials._fields, spellings, strict=True):
+        single_tokens(name, [spelling])
+    unk, pad, *ends = spellings
     if unk == pad or unk in ends:
-        raise OptionError(f"unk_token must differ from the other special tokens, but is {unk!r}")
+        raise OptionError(f"{option('unk_token', unk)} must differ from the other special tokens")
     return Specials(*spellings)
 
 

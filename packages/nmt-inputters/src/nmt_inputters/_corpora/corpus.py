@@ -31,10 +31,34 @@ class _Part(NamedTuple):
 
 
 class Corpus(AnyCorpus):
-    """Where a corpus's text lies: paths, or lists of lines. No file is read until it is used.
+    """A corpus in plain text, with one sentence on each line. No file is read until it is used.
 
-    Give `src` and `tgt`, or `tsv` and what its `columns` hold. Without a target it is a language
-    model's corpus. `src_inline` and `tgt_inline` name the features of word￨feature text.
+    Each part is a path or a list of lines. Files may be compressed. For CSV, JSON Lines, Parquet
+    and TMX, use `Corpus.from_file`.
+
+    Args:
+        src: The source text.
+        tgt: The target text. Without one, this is a language model's corpus.
+        src_features: For each source feature's name, a text with one value for each word.
+        tgt_features: The same for the target.
+        align: Word alignments in Pharaoh format: zero-based links such as `0-2 1-0`.
+        tsv: A tab-separated text with no header row, in place of `src` and `tgt`.
+        columns: What each column of `tsv` holds: `"src"`, `"tgt"`, `"align"`, or None to ignore it.
+        quoted: Whether `tsv` has a spreadsheet's quoting. By default, a cell that looks so is an
+            error.
+        src_inline: The names of the features in a source that is written as `word￨feature`.
+        tgt_inline: The same for the target.
+        weight: Its share when it is mixed with other corpora.
+        transforms: Transforms that run wherever the corpus is used.
+
+    Raises:
+        OptionError: The parts do not make a corpus.
+
+    Examples:
+        >>> from nmt_inputters import Corpus, read_examples
+        >>> corpus = Corpus(["the cat"], ["die Katze"], src_features={"pos": ["DET NOUN"]})
+        >>> next(read_examples(corpus)).src_features
+        {'pos': ['DET', 'NOUN']}
     """
 
     # Set by `from_file`: the file, and the name of each side in it.
@@ -67,8 +91,9 @@ class Corpus(AnyCorpus):
         ]
         if tsv is not None:
             if isinstance(columns, str) or not set(columns) <= {*SIDES, ALIGN, None}:
+                example = option("columns", [*SIDES, ALIGN, None])
                 raise OptionError(
-                    f"columns must list 'src', 'tgt', 'align' or None, not {columns!r}"
+                    f"{option('columns')} must list parts, as in {example}, not {columns!r}"
                 )
             self._parts.insert(0, _Part(TextFile(tsv, "tsv"), tuple(columns), is_tsv=True))
         self._quoted = quoted
@@ -157,7 +182,7 @@ def _feature_texts(side: str, features: Mapping[str, Text] | None) -> dict[str, 
 
 def _check_columns(columns: Sequence[str]) -> None:
     if "src" not in columns:
-        raise OptionError("a corpus needs a source: give src=FILE or tsv=FILE")
+        raise OptionError(f"a corpus needs a source: give {option('src')} or {option('tsv')}")
     for column, count in Counter(columns).items():
         if count > 1:
             raise OptionError(f"the corpus is given {column} twice")

@@ -36,7 +36,7 @@ def count_tokens(
             "there is nothing to count: no line has text on every side and passes the transforms"
         )
         raise InputError.at([source.name for _, source in opened], None, cause)
-    return {name: stats.counts() for name, stats in counters.items()}
+    return {name: counter.counts() for name, counter in counters.items()}
 
 
 class _TokenCounter:

@@ -24,7 +24,20 @@ from .transforming import read_once
 
 
 class PreparedCorpus(AnyCorpus):
-    """A folder that `prepare` wrote. It is accepted wherever a Corpus is."""
+    """A corpus that `prepare` stored as ids. It is accepted wherever a `Corpus` is.
+
+    Args:
+        folder: The folder that `prepare` wrote.
+        weight: Its share when it is mixed with other corpora.
+        transforms: Transforms that run wherever the corpus is used. Those that it was prepared
+            with have been applied already.
+
+    Attributes:
+        line_count: The number of lines, skipped ones included.
+
+    Raises:
+        InputError: The folder is no prepared corpus, or is damaged.
+    """
 
     def __init__(
         self, folder: PathLike, *, weight: float = 1, transforms: Iterable[Transform] = ()
@@ -55,7 +68,26 @@ def prepare(
 ) -> PreparedCorpus:
     """Check, transform and encode a corpus once, and store its ids in a folder.
 
-    An earlier prepared corpus there is replaced once the new one is whole.
+    Args:
+        corpus: The corpus.
+        vocabs: The vocabularies to encode it with. They are stored with it.
+        folder: A new or empty folder, or an earlier prepared corpus, which is replaced once the new
+            one is whole.
+        transforms: Run after the corpus's own.
+        progress: Called now and then with the number of lines read since the last call.
+
+    Returns:
+        The stored corpus, with the weight of `corpus`.
+
+    Raises:
+        InputError: The corpus is damaged, or the folder holds other files or cannot be written.
+
+    Examples:
+        >>> from nmt_inputters import Corpus, Loader, build_vocabs, prepare
+        >>> corpus = Corpus(["the cat"], ["die Katze"])
+        >>> stored = prepare(corpus, build_vocabs(corpus), "train-ids")
+        >>> [batch.src.tolist() for batch in Loader(stored, stored.vocabs)]
+        [[[3, 2]]]
     """
     vocabs = as_vocabs(vocabs)
     source = open_corpus(corpus, vocabs.whitespace)

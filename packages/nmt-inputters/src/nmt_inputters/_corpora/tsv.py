@@ -6,17 +6,13 @@ import numpy as np
 
 from .._arrays import Array
 from .._errors import InputError
-from .._messages import log
+from .._messages import log, option
 from .._reading.text_file import line_ends
 
 _QUOTED = re.compile(rb'"((?:[^"]|"")*+)"')
 _MIN_LINES_TO_JUDGE = 4
 _COLUMN_NAME = re.compile(rb'"?(src|source|tgt|trg|target|en|english)([ _-]\w+)?"?', re.IGNORECASE)
 _MAX_COLUMN_NAME_WORDS = 2
-_AMBIGUOUS_QUOTES = (
-    "a cell is quoted as spreadsheets do it; give quoted=True to undo that, or quoted=False to "
-    "keep the quotes as text"
-)
 
 
 def warn_of_header(text: bytes, name: str) -> None:
@@ -24,7 +20,12 @@ def warn_of_header(text: bytes, name: str) -> None:
     cells = [cell.strip() for cell in text.partition(b"\n")[0].split(b"\t")]
     is_short = all(len(cell.split()) <= _MAX_COLUMN_NAME_WORDS for cell in cells)
     if is_short and any(map(_COLUMN_NAME.fullmatch, cells)):
-        log.warning("%s, line 1: this looks like a header row, and is read as a pair", name)
+        log.warning(
+            "%s, line 1: this looks like a header row, and is read as a pair; for a file with a "
+            "header, use %s",
+            name,
+            option("Corpus.from_file"),
+        )
 
 
 def split_cells(
@@ -42,7 +43,7 @@ def split_cells(
     # One pair may be dialogue. A file that begins with several quoted lines was saved that way.
     opening = cells[: _MIN_LINES_TO_JUDGE * width] if lines[0] == 0 else []
     if quoted is None and sum(map(_is_quoted, opening)) == _MIN_LINES_TO_JUDGE * width:
-        raise InputError.at(name, 1, _AMBIGUOUS_QUOTES)
+        raise _ambiguous_quotes(name, 1)
     if quoted is not False and (b'"' if quoted else b'""') in text:
         for place, cell in enumerate(cells):
             if cell.startswith(b'"'):
@@ -57,9 +58,19 @@ def _with_width(row: bytes, width: int, name: str, line: int) -> bytes:
     cells = row.split(b"\t")
     if len(cells) < width or b"".join(cells[width:]).strip():
         cause = f"expected {width} tab-separated columns, found {len(cells)}"
-        hint = "; name each in columns=, with None for one to ignore" if len(cells) > width else ""
-        raise InputError.at(name, line, cause + hint)
+        if len(cells) > width:
+            ignoring_rest = option("columns", ["src", "tgt", None])
+            cause += f"; name each, as in {ignoring_rest}, which ignores the third"
+        raise InputError.at(name, line, cause)
     return b"\t".join(cells[:width])
+
+
+def _ambiguous_quotes(name: str, line: int) -> InputError:
+    cause = (
+        f"a cell is quoted as spreadsheets do it; give {option('quoted', True)} to undo that, or "
+        f"{option('quoted', False)} to keep the quotes as text"
+    )
+    return InputError.at(name, line, cause)
 
 
 def _is_quoted(cell: bytes) -> bool:
@@ -73,5 +84,5 @@ def _unquoted(cell: bytes, quoted: bool | None, name: str, line: int) -> bytes:
     if quoted and match:
         return match[1].replace(b'""', b'"')
     if match and b'""' in match[1]:
-        raise InputError.at(name, line, _AMBIGUOUS_QUOTES)
+        raise _ambiguous_quotes(name, line)
     return cell

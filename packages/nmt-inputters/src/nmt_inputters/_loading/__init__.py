@@ -1,1 +1,1 @@
-"""From corpora to one global order of batches, dealt to the ranks."""
+"""From corpora to one global order of batches, shared out among the ranks."""

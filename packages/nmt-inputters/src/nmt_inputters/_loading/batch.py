@@ -18,7 +18,24 @@ _ARRAYS = (
 
 @dataclass(kw_only=True, eq=False)
 class Batch(Generic[A]):
-    """Batch-first arrays of int64, and `src_map` of float32. What does not apply is None."""
+    """Padded, batch-first arrays of int64, as a `Loader` gives them. `len` counts the rows.
+
+    Args:
+        src: The source's ids, by row and position.
+        src_lengths: For each row, the positions of `src` that are not padding.
+        tgt: The target's ids, with the start and end tokens. None with `source_only`.
+        tgt_lengths: For each row, the positions of `tgt` that are not padding.
+        indices: Each row's zero-based line number.
+        corpus_ids: Each row's corpus, by its place in the loader's list.
+        src_features: The ids of each source feature, shaped as `src`.
+        tgt_features: The ids of each target feature, shaped as `tgt`.
+        align: If the corpus has alignments, for each link its row, its position in `tgt` and its
+            position in `src`.
+        src_ex_vocab: With `copy_attention`, each row's vocabulary of its own source words.
+        src_map: With `copy_attention`, one-hot float32 by row, source position and copy id.
+        alignment: With `copy_attention`, the copy id at each position of `tgt`, or 0.
+        epoch: The zero-based epoch.
+    """
 
     src: A
     src_lengths: A
@@ -39,7 +56,14 @@ class Batch(Generic[A]):
         return len(self.indices)  # type: ignore[arg-type]
 
     def map(self, function: Callable[[A], B]) -> "Batch[B]":
-        """A batch with `function` applied to every array."""
+        """Apply a function to every array.
+
+        Args:
+            function: Takes one array, as `torch.from_numpy` or `jax.numpy.asarray` does.
+
+        Returns:
+            A new batch of the results.
+        """
         changes: dict[str, Any] = {
             name: function(array) for name in _ARRAYS if (array := getattr(self, name)) is not None
         }

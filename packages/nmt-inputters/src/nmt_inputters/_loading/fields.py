@@ -8,6 +8,7 @@ import numpy as np
 from .._arrays import Array
 from .._corpora.encoding import vocab_of
 from .._errors import OptionError
+from .._messages import option
 from .._tokens.columns import side_of, token_columns, vocab_name
 from .._tokens.splitting import Whitespace
 from .._vocabs.vocab import Vocab
@@ -44,7 +45,9 @@ def plan_fields(columns: Sequence[str], vocabs: Vocabs, settings: Settings) -> d
     if language_model:
         # The two arrays are one text, shifted, so they have one length.
         truncate["src"] = min(filter(None, truncate.values()), default=None)
-    hint = "; a corpus with no target trains a language model, unless source_only=True"
+    hint = f"; a corpus with no {option('tgt')} trains a language model"
+    if at_inference := option("source_only", True):
+        hint += f", unless {at_inference}"
     fields = {}
     for column in token_columns(columns):
         side, vocab = side_of(column), vocab_of(vocabs, column)

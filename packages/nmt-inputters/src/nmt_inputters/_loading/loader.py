@@ -23,11 +23,47 @@ from .window_source import WindowSource
 
 
 class Loader:
-    """Batches of a corpus, or of several mixed, in an order that the seed decides.
+    """An iterable of the batches of a corpus, or of several mixed, in an order that the seed sets.
 
-    A batch holds at most `max_tokens` cells on each side, padding included, and at most
-    `batch_size` rows. Each loop over the loader starts at the beginning, except the first after
-    `load_state_dict`. With `source_only`, the corpus can also be a path or a list of lines.
+    Each loop over it starts at the beginning, except the first after `load_state_dict`.
+
+    Args:
+        corpus: A corpus, or a list of corpora to mix by their weights. With `source_only`, also a
+            path or a list of lines.
+        vocabs: The vocabularies, as `build_vocabs` and `load_vocabs` give them.
+        max_tokens: The most cells in each side's padded array. By default 4096, unless there is a
+            `batch_size`.
+        batch_size: The most rows in a batch.
+        shuffle: Whether to group rows by length, in a random order. By default yes, except with
+            `source_only`.
+        seed: Decides the order, and the randomness of transforms.
+        epochs: The number of passes. With None, the batches never end.
+        rank: This process's number, from 0.
+        world_size: The number of processes that share the batches.
+        source_only: For inference: give no target, and drop no line.
+        copy_attention: Whether to add `src_ex_vocab`, `src_map` and `alignment` to each batch.
+        src_truncate: The most source tokens kept of a line, besides the special ones.
+        tgt_truncate: The same for the target.
+        src_min_length: Skip lines with fewer source tokens, counted before truncation.
+        src_max_length: Skip lines with more source tokens, counted before truncation.
+        tgt_min_length: Skip lines with fewer target tokens.
+        tgt_max_length: Skip lines with more target tokens.
+        transforms: Run after each corpus's own.
+        temperature: Mix corpora by size: a share is the weight times the number of lines to the
+            power `1 / temperature`.
+        window: The number of lines that are held and sorted at a time. By default 32,768, or fewer
+            if lines are long.
+
+    Raises:
+        OptionError: An argument cannot work, or a vocabulary lacks a special token.
+        InputError: While looping, a file is missing or damaged.
+
+    Examples:
+        >>> from nmt_inputters import Corpus, Loader, build_vocabs
+        >>> corpus = Corpus(["the cat", "dogs"], ["die Katze", "Hunde"])
+        >>> for batch in Loader(corpus, build_vocabs(corpus), max_tokens=64, shuffle=False):
+        ...     print(batch.src.tolist(), batch.src_lengths.tolist())
+        [[4, 2], [3, 1]] [2, 1]
     """
 
     def __init__(
@@ -85,7 +121,10 @@ class Loader:
 
     @property
     def skipped(self) -> dict[str, int]:
-        """How many lines all ranks together have skipped so far, for each reason."""
+        """The lines that all ranks have skipped so far, by reason.
+
+        The keys are `"empty"`, `"filtered"`, `"length"` and `"too_long"`.
+        """
         return dict(zip(SKIP_REASONS, self._resume.consumed.skipped, strict=True))
 
     def state_dict(self) -> dict[str, Any]:
@@ -93,7 +132,14 @@ class Loader:
         return State(self._windows.identity, self._resume.consumed).as_dict()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Make the next loop go on from a state of any rank, of any number of ranks."""
+        """Make the next loop go on from a saved state.
+
+        Args:
+            state: What `state_dict` gave, on any rank and with any number of ranks.
+
+        Raises:
+            StateError: The state is damaged, or is for other data, vocabularies or options.
+        """
         position = position_in(state, self._windows.identity, self._windows.names)
         if position.window >= max(1, self._windows.schedule.windows_per_epoch):
             raise StateError(f"the state is damaged: there is no window {position.window}")

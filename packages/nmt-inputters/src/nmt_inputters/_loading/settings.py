@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from .._errors import OptionError
+from .._messages import option
 from .._options import optional_whole_number, positive_number, whole_number
 
 DEFAULT_MAX_TOKENS = 4096
@@ -45,7 +46,9 @@ class Settings:
             setattr(self, high, optional_whole_number(high, getattr(self, high), 1))
             least, most = self.length_range(side)
             if least and most and least > most:
-                raise OptionError(f"{low}={least} is above {high}={most}, so no line could pass")
+                raise OptionError(
+                    f"{option(low, least)} is above {option(high, most)}, so no line could pass"
+                )
 
     def length_range(self, side: str) -> tuple[int | None, int | None]:
         return getattr(self, f"{side}_min_length"), getattr(self, f"{side}_max_length")

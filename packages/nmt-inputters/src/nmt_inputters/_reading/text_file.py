@@ -82,9 +82,24 @@ def real_suffix(name: str) -> str:
 
 
 def read_lines(file: PathLike | IO[bytes]) -> Iterator[str]:
-    """Every line of a file or an open binary stream, without its line ending.
+    r"""Read the lines of a file or a stream as a corpus's are read, each as soon as it arrives.
 
-    Lines end at LF only. Compression, a byte order mark and UTF-16 are undone.
+    Lines end at LF or CRLF only. Compression, a byte order mark and UTF-16 are undone.
+
+    Args:
+        file: A path, or an open binary stream such as `sys.stdin.buffer`.
+
+    Returns:
+        An iterator of the lines, without their endings.
+
+    Raises:
+        InputError: While iterating, the file is missing, damaged or not valid text.
+
+    Examples:
+        >>> import gzip, io
+        >>> from nmt_inputters import read_lines
+        >>> list(read_lines(io.BytesIO(gzip.compress(b"one\r\ntwo"))))
+        ['one', 'two']
     """
     if isinstance(file, str | os.PathLike):
         pieces = TextFile(file).pieces()

@@ -1,1 +1,1 @@
-"""Seeded changes to single examples."""
+"""Changes to examples: subwords, filters and tags."""

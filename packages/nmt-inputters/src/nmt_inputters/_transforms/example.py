@@ -10,15 +10,28 @@ from .._errors import OptionError
 
 @dataclass
 class Example:
-    """One line of a corpus, as tokens."""
+    """One line of a corpus, as a transform takes and gives it.
+
+    A transform is any function of an example and a `random.Random`. It returns an example, or None
+    to drop the line.
+
+    Args:
+        src: The source's tokens.
+        tgt: The target's tokens, or None if there is no target.
+        src_features: For each source feature's name, a value for each token.
+        tgt_features: The same for the target.
+        align: Pairs of a source and a target position, or None if the corpus has no alignments.
+        index: The zero-based line number.
+        training: False in a loader with `source_only`.
+    """
 
     src: list[str]
     tgt: list[str] | None = None
     src_features: dict[str, list[str]] = field(default_factory=dict)
     tgt_features: dict[str, list[str]] = field(default_factory=dict)
-    align: list[tuple[int, int]] | None = None  # (source position, target position)
-    index: int = 0  # the zero-based line number
-    training: bool = True  # False in a loader with source_only
+    align: list[tuple[int, int]] | None = None
+    index: int = 0
+    training: bool = True
 
 
 Transform: TypeAlias = Callable[[Example, Random], Example | None]

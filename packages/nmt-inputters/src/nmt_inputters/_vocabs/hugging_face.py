@@ -3,19 +3,17 @@
 import json
 import os
 import re
-from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from .._errors import InputError, OptionError, import_extra
 from .._reading.text_file import TextFile
-from .id_maps import tokens_by_id
-from .special_tokens import guess_specials
+from .id_maps import CONFIG_FILES, config_beside, stated_specials, tokens_by_id
+from .special_tokens import ALL_SPELLINGS, guess_specials
 from .vocab import Specials, Vocab
 from .vocabs import parse_json
 
 _TOKENIZER = "tokenizer.json"
-_CONFIGS = ("special_tokens_map.json", "tokenizer_config.json")
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?(?<!\.json)")
 # Tokens pass through text, in transforms and in prepared corpora, so none may hold whitespace.
 _WHITESPACE = re.compile(r"\s", re.ASCII)
@@ -31,9 +29,8 @@ class LoadedTokenizer(NamedTuple):
 
 def load_tokenizer(given: Any) -> LoadedTokenizer:
     """The tokenizer of a file, a folder, a name on the Hub, JSON bytes or a live tokenizer."""
-    library = import_extra("tokenizers", "tokenizers", "A Hugging Face tokenizer")
     name, config = "<tokenizer>", {}
-    if isinstance(given, library.Tokenizer):
+    if hasattr(given, "to_str"):
         content = given.to_str().encode()
     elif isinstance(given, bytes):
         content = given
@@ -44,9 +41,18 @@ def load_tokenizer(given: Any) -> LoadedTokenizer:
         raise OptionError(
             f"expected a path, a model's name or a tokenizers.Tokenizer, not {given!r:.60}"
         )
-    document = parse_json(content, name)
-    if not isinstance(document, dict) or not isinstance(document.get("model"), dict):
+    return parse_tokenizer(parse_json(content, name), name, config)
+
+
+def is_tokenizer(document: Any) -> bool:
+    model = document.get("model") if isinstance(document, dict) else None
+    return isinstance(model, dict) and "vocab" in model
+
+
+def parse_tokenizer(document: Any, name: str, config: dict[str, Any]) -> LoadedTokenizer:
+    if not is_tokenizer(document):
         raise InputError.at(name, None, f"this is not a {_TOKENIZER}: it describes no model")
+    library = import_extra("tokenizers", "tokenizers", "A Hugging Face tokenizer")
     # The loader pads and truncates. Dropout has no seed, so ranks would disagree.
     model = document["model"] | ({"dropout": None} if "dropout" in document["model"] else {})
     plain = document | {"model": model, "padding": None, "truncation": None}
@@ -58,20 +64,6 @@ def load_tokenizer(given: Any) -> LoadedTokenizer:
     except Exception as error:  # before 1.0, the library raises plain Exceptions
         raise InputError.at(name, None, f"the tokenizer cannot be used ({error})") from error
     return LoadedTokenizer(tokenizer, name, document, config, template)
-
-
-def config_beside(path: str) -> dict[str, Any]:
-    config: dict[str, Any] = {}
-    for name in _CONFIGS:
-        file = TextFile(os.path.join(os.path.dirname(path), name))
-        if file.size_and_mtime() and isinstance(found := parse_json(file.read(), file.name), dict):
-            config |= {key: value for key, value in found.items() if value is not None}
-    return config
-
-
-def stated_specials(config: Mapping[str, Any]) -> Specials:
-    values = map(config.get, Specials._fields)
-    return Specials(*(each.get("content") if isinstance(each, dict) else each for each in values))
 
 
 def vocab_of_tokenizer(loaded: LoadedTokenizer, chosen: Specials) -> Vocab:
@@ -89,7 +81,9 @@ def vocab_of_tokenizer(loaded: LoadedTokenizer, chosen: Specials) -> Vocab:
         tokens[before[0]] if before else None,
         tokens[after[-1]] if after else None,
     )
-    candidates = zip(chosen, stated_specials(config), own, guess_specials(ids), strict=True)
+    candidates = zip(
+        chosen, stated_specials(config), own, guess_specials(ids, ALL_SPELLINGS), strict=True
+    )
     unk, pad, bos, eos = (next((t for t in each if t in ids), None) for each in candidates)
     if (pad := pad or eos) is None:
         tokens.append(pad := "<pad>")
@@ -131,7 +125,7 @@ def _find_file(given: str | os.PathLike[str]) -> str:
             f"({str(error).strip().splitlines()[0]})"
         )
         raise InputError.at(name, None, cause) from error
-    for config in _CONFIGS:  # they land in the same folder
+    for config in CONFIG_FILES:  # they land in the same folder
         with suppress(hub.errors.EntryNotFoundError):
             hub.hf_hub_download(name, config)
     return path

@@ -37,7 +37,7 @@ def make_vocab(
     size_multiple: int,
 ) -> Vocab:
     """The `first` specials, the extra ones, the tokens that pass the limits, then fillers."""
-    special = {*spellings, *limits.specials}
+    special = {*spellings, *limits.specials, ""}
     words = itertools.filterfalse(special.__contains__, _ranked(counts, max(1, limits.min_count)))
     tokens = list(dict.fromkeys([*filter(None, first), *limits.specials]))
     tokens += itertools.islice(words, limits.size)

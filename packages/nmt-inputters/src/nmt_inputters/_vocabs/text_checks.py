@@ -42,5 +42,5 @@ def refuse_ids(tokens: list[str], numbers: list[int], name: str) -> None:
     first = numbers[0]
     rising = first <= 1 and numbers == list(range(first, first + len(numbers)))
     if rising and len(numbers) >= _MIN_LINES_TO_JUDGE and _SPECIAL.fullmatch(tokens[0]):
-        cause = "the numbers are ids and not counts; to keep them, give the tokens to Vocab"
+        cause = "the numbers are ids and not counts; to keep them, list the tokens alone"
         raise InputError.at(name, None, cause)

@@ -3,24 +3,16 @@
 import itertools
 import re
 from collections.abc import Iterable
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 from .._errors import InputError
-from .._reading.text_file import lines_of
-from .ranking import Counts, Limits, make_vocab
-from .special_tokens import with_lacking_specials
 from .text_checks import check_plain_tokens, refuse_ids, refuse_quoted
-from .vocab import Specials, Vocab
-
-TextFormat: TypeAlias = Literal["opennmt", "fairseq", "sentencepiece"]
-TEXT_FORMATS = ("opennmt", "fairseq", "sentencepiece")
 
 _NUMBERED = re.compile(
     r"(?P<token>[^\t]*?)(?<! )(?P<gap>[ \t]++)"
     r"(?P<number>-?[0-9]{1,18}(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?)"
     r"(?: #fairseq:overwrite)?"
 )
-_FAIRSEQ_SPECIALS = Specials(pad_token="<pad>")
 
 
 class _Entry(NamedTuple):
@@ -32,7 +24,7 @@ class _Entry(NamedTuple):
 class TokenList(NamedTuple):
     tokens: list[str]
     counts: list[int] | None
-    format: TextFormat
+    format: Literal["opennmt", "fairseq", "sentencepiece"]  # whose layout the lines have
 
     def as_counts(self, min_count: int) -> dict[str, int]:
         """Without counts of its own, falling ones that all pass `min_count`, as OpenNMT-py's."""
@@ -40,9 +32,9 @@ class TokenList(NamedTuple):
         return dict(zip(self.tokens, counts, strict=True))
 
 
-def read_token_list(pieces: Iterable[bytes], name: str) -> TokenList:
+def read_token_list(text: Iterable[str], name: str, is_format_known: bool = False) -> TokenList:
     # Only space and tab separate: a token may hold a no-break space or a CR.
-    stripped = (line.rstrip(" \t\r") for line in lines_of(pieces))
+    stripped = (line.rstrip(" \t\r") for line in text)
     lines = {number: line for number, line in enumerate(stripped, 1) if line}
     if not lines:
         raise InputError.at(name, None, "the vocabulary file is empty")
@@ -62,10 +54,16 @@ def read_token_list(pieces: Iterable[bytes], name: str) -> TokenList:
     has_tab = any(entry.has_tab for entry in listed)
     if has_tab and all(float(entry.number) <= 0 for entry in listed):
         return TokenList(_pieces(entries, name), None, "sentencepiece")  # the numbers are scores
-    if number := next((n for n, entry in entries.items() if not entry.number.isdigit()), None):
-        raise InputError.at(name, number, "a count must be a whole number of at least 0")
+    # fairseq never looks at the counts, and people fill them with a BPE model's negative ranks.
+    sign = "" if has_tab else "-"
+    for number, entry in entries.items():
+        if not entry.number.removeprefix(sign).isdigit():
+            raise InputError.at(name, number, "a count must be a whole number of at least 0")
     tokens, counts = [entry.token for entry in listed], [int(entry.number) for entry in listed]
-    refuse_ids(tokens, counts, name)
+    if not is_format_known:
+        refuse_ids(tokens, counts, name)
+    if min(counts) < 0:
+        return TokenList(tokens, None, "fairseq")
     return TokenList(tokens, counts, "opennmt" if has_tab else "fairseq")
 
 
@@ -86,15 +84,3 @@ def _pieces(entries: dict[int, _Entry], name: str) -> list[str]:
         if not pieces[-1]:
             raise InputError.at(name, number, "a score has no piece")
     return pieces
-
-
-def with_native_ids(listed: TokenList, text_format: TextFormat) -> Vocab:
-    """The vocabulary with the ids that the file's own toolkit gives it."""
-    if text_format == "fairseq":
-        tokens = ["<s>", "<pad>", "</s>", "<unk>", *listed.tokens]
-        return Vocab(tokens, **_FAIRSEQ_SPECIALS._asdict())
-    if text_format == "sentencepiece":
-        return with_lacking_specials(listed.tokens)
-    return make_vocab(
-        Counts.of(listed.as_counts(1)), Specials(), Specials(), Limits(), size_multiple=1
-    )

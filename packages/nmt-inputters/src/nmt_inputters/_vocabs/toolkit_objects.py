@@ -28,7 +28,7 @@ class _Found(NamedTuple):
 
 
 def find_vocabs(stored: Any) -> Vocabs:
-    """The vocabularies in a live or an inert object. There may be none."""
+    """The vocabularies in a live object, or in one that `load_safely` gave. There may be none."""
     stored = _entries(stored).get("vocab", stored)
     found = {
         name: each
@@ -37,11 +37,18 @@ def find_vocabs(stored: Any) -> Vocabs:
     }
     settings = _entries(stored)
     of_source = found["src"].stated if "src" in found else {}
-    language_model = settings.get("data_task") == "lm" or (
-        "tgt" in found
-        and "bos_token" in of_source
-        and "eos_token" not in of_source
-        and "bos_token" not in found["tgt"].stated
+    has_no_start = (
+        settings.get("decoder_start_token") == "" and settings.get("data_task") != "seq2seq"
+    )
+    language_model = (
+        has_no_start
+        or settings.get("data_task") == "lm"
+        or (
+            "tgt" in found
+            and "bos_token" in of_source
+            and "eos_token" not in of_source
+            and "bos_token" not in found["tgt"].stated
+        )
     )
     for_all = _spellings(_entries(settings.get("specials")), Specials._fields)
     for_all |= _spellings({"bos_token": settings.get("decoder_start_token")}, Specials._fields)
@@ -53,12 +60,21 @@ def find_vocabs(stored: Any) -> Vocabs:
         for other in found.values():
             specials |= other.stated if other.tokens == tokens else {}
         specials |= stated
-        if language_model and specials["bos_token"] not in tokens:
+        if has_no_start:
+            specials["bos_token"] = None
+        elif language_model and specials["bos_token"] not in tokens:
             # OpenNMT-py 2 left it out, so such a model has learned to start from unknown.
             specials["bos_token"] = specials["unk_token"]
         vocab = Vocab(tokens, **specials)
         vocabs[name] = next((other for other in vocabs.values() if other == vocab), vocab)
-    return Vocabs(vocabs, whitespace=old_whitespace(vocabs.values()), language_model=language_model)
+    is_eole = "decoder_start_token" in settings and "data_task" not in settings
+    whitespace = "space" if is_eole else old_whitespace(vocabs.values())
+    return Vocabs(vocabs, whitespace=whitespace, language_model=language_model)
+
+
+def is_opennmt_3(stored: Any) -> bool:
+    settings = _entries(_entries(stored).get("vocab", stored))
+    return "decoder_start_token" in settings and "data_task" in settings
 
 
 def old_whitespace(vocabs: Iterable[Vocab]) -> Whitespace:

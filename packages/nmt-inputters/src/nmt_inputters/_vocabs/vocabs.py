@@ -20,10 +20,19 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Vocabs(Mapping[str, Vocab]):
-    """A mapping of "src", "tgt" and each feature's name to a Vocab.
+    """A read-only mapping of `"src"`, `"tgt"` and each feature's name to a `Vocab`.
 
-    It also holds what a loader must do as in training: where tokens are split, and whether the
-    source of a `language_model` begins with the start token.
+    Args:
+        vocabs: The vocabularies by name. One named `"vocab"` serves both sides.
+        whitespace: Where loaders split lines, as in `build_vocabs`.
+        language_model: Whether a loader with `source_only` begins each row with the start token.
+
+    Examples:
+        >>> from nmt_inputters import Vocab, Vocabs, load_vocabs
+        >>> vocabs = Vocabs({"vocab": Vocab(["<unk>", "<blank>", "<s>", "</s>", "cat"])})
+        >>> vocabs.save("vocabs.json")
+        >>> load_vocabs("vocabs.json") == vocabs
+        True
     """
 
     def __init__(
@@ -81,10 +90,28 @@ class Vocabs(Mapping[str, Vocab]):
 
     @staticmethod
     def from_json(text: str | bytes) -> "Vocabs":
-        """The vocabularies that `to_json` gave this text for."""
+        """Read what `to_json` gave.
+
+        Args:
+            text: The JSON.
+
+        Returns:
+            The vocabularies.
+
+        Raises:
+            InputError: The text is damaged, or is from a later release.
+        """
         return from_document(parse_json(text, "<JSON text>"), "<JSON text>")
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the vocabularies as JSON, which `load_vocabs` opens.
+
+        Args:
+            path: The file. An earlier one is replaced only once the new one is whole.
+
+        Raises:
+            InputError: The file cannot be written.
+        """
         with replacing(path) as temporary:
             temporary.write_bytes(self.to_json().encode() + b"\n")
 
