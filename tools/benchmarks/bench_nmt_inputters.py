@@ -1,13 +1,14 @@
-"""nmt-inputters beside OpenNMT-py 2.3: counting, batching, padding and peak memory.
+"""nmt-inputters beside OpenNMT-py 2.3 and SentencePiece, on many ranks, and on each file format.
 
-    python tools/benchmarks/bench_nmt_inputters.py [MULTI30K_FOLDER] [--pairs N ...]
+    python tools/benchmarks/bench_nmt_inputters.py [MULTI30K_FOLDER] [--pairs N ...] [--only PART]
 
 The corpus is Multi30k's training set, repeated, or without a folder a generated one of like
 shape. OpenNMT-py is imported from the folder in OPENNMT_PATH, if that is set. Every job runs in a
-fresh process, and is timed from after its imports.
+fresh process, and its CPU time is taken from after its imports.
 """
 
 import argparse
+import csv
 import itertools
 import json
 import multiprocessing
@@ -21,9 +22,11 @@ import warnings
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
+from xml.sax.saxutils import escape
 
 import numpy as np
 from results import print_setting, print_table
@@ -32,6 +35,9 @@ import nmt_inputters as nmt
 
 MAX_TOKENS = 4096
 OUR_RUNS = 3
+SUBWORDS = 8000
+RANKS = 8
+PARTS = ("opennmt", "subwords", "ranks", "formats")
 
 
 class Outcome(NamedTuple):
@@ -62,16 +68,43 @@ def prepare(folder: Path) -> None:
 
 
 def batch_text(folder: Path) -> Batched:
-    return consume(our_corpus(folder), folder)
+    return consume(our_corpus(folder), folder / "vocabs.json")
 
 
-def batch_ids(folder: Path) -> Batched:
-    return consume(nmt.PreparedCorpus(folder / "ids"), folder)
+def batch_ids(folder: Path, world_size: int = 1) -> Batched:
+    return consume(nmt.PreparedCorpus(folder / "ids"), folder / "vocabs.json", world_size)
 
 
-def consume(corpus: nmt.Corpus | nmt.PreparedCorpus, folder: Path) -> Batched:
+def batch_records(suffix: str, folder: Path) -> Batched:
+    corpus = nmt.Corpus.from_file(folder / f"train.{suffix}", src="en", tgt="de")
+    return consume(corpus, folder / "vocabs.json")
+
+
+def batch_subwords(kind: str, folder: Path) -> Batched:
+    subwords = nmt.SentencePiece(folder / f"{kind}.model")
+    corpus = nmt.Corpus(folder / "src", folder / "tgt", transforms=[subwords])
+    return consume(corpus, folder / f"{kind}.json")
+
+
+def peer_subwords(kind: str, folder: Path) -> Outcome:
+    """Only the library's calls are timed: the lines are in memory, and the ids are not batched."""
+    model = import_module("sentencepiece").SentencePieceProcessor(str(folder / f"{kind}.model"))
+    lines = itertools.chain(nmt.read_lines(folder / "src"), nmt.read_lines(folder / "tgt"))
+    seconds, pieces = 0.0, 0
+    while some := list(itertools.islice(lines, 4096)):
+        start = time.process_time()
+        ids = model.encode(some, num_threads=1)
+        seconds += time.process_time() - start
+        pieces += sum(map(len, ids))
+    return Outcome(seconds, 0, pieces)
+
+
+def consume(corpus: nmt.Corpus | nmt.PreparedCorpus, vocabs: Path, world_size: int = 1) -> Batched:
     seen = Batched(0, 0, 0)
-    for batch in nmt.Loader(corpus, nmt.load_vocabs(folder / "vocabs.json"), max_tokens=MAX_TOKENS):
+    loader = nmt.Loader(
+        corpus, nmt.load_vocabs(vocabs), max_tokens=MAX_TOKENS, world_size=world_size
+    )
+    for batch in loader:
         assert batch.tgt is not None and batch.tgt_lengths is not None
         tokens = int(batch.src_lengths.sum() + batch.tgt_lengths.sum())
         seen = seen.plus(len(batch), tokens, batch.src.size + batch.tgt.size)
@@ -122,9 +155,13 @@ def timed(job: Callable[[Path], Any], folder: Path) -> Outcome:
         sys.path[:0] = filter(None, [os.environ.get("OPENNMT_PATH")])
         warnings.simplefilter("ignore", FutureWarning)
         peer("dynamic_iterator")
-    start = time.perf_counter()
+    if getattr(job, "func", None) is batch_subwords:
+        import_module("sentencepiece.sentencepiece_model_pb2")
+    start = time.process_time()
     result = job(folder)
-    return Outcome(time.perf_counter() - start, peak_megabytes(), result)
+    if isinstance(result, Outcome):
+        return result
+    return Outcome(time.process_time() - start, peak_megabytes(), result)
 
 
 def peak_megabytes() -> float:
@@ -141,6 +178,12 @@ def measure(job: Callable[[Path], Any], folder: Path, runs: int = 1) -> Outcome:
             outcomes.append(pool.apply(timed, (job, folder)))
     seconds, peaks, results = zip(*outcomes, strict=True)
     return Outcome(statistics.median(seconds), max(peaks), results[0])
+
+
+def measure_in_turns(jobs: list[Callable[[Path], Any]], folder: Path) -> list[Outcome]:
+    """Each job's median run. They take turns, so that a busy spell slows them alike."""
+    rounds = [[measure(job, folder) for job in jobs] for _ in range(OUR_RUNS)]
+    return [sorted(runs)[OUR_RUNS // 2] for runs in zip(*rounds, strict=True)]
 
 
 def generated_sides() -> list[list[str]]:
@@ -201,10 +244,78 @@ def compare_padding(sides: list[list[str]], folder: Path) -> list[list[str]]:
     return [[f"{len(sides[0]):,}", *(f"{1 - each.tokens / each.cells:.1%}" for each in seen)]]
 
 
+def compare_subwords(sides: list[list[str]], pairs: int, folder: Path) -> list[list[str]]:
+    write_corpus(sides, pairs, folder)
+    rows = []
+    for kind in ("bpe", "unigram"):
+        if not (folder / f"{kind}.model").exists():
+            import_module("sentencepiece").SentencePieceTrainer.train(
+                sentence_iterator=itertools.chain(*sides),
+                model_prefix=folder / kind,
+                model_type=kind,
+                vocab_size=SUBWORDS,
+                minloglevel=2,
+            )
+            nmt.load_vocabs(folder / f"{kind}.model").save(folder / f"{kind}.json")
+        jobs = [partial(job, kind) for job in (batch_subwords, peer_subwords)]
+        ours, theirs = measure_in_turns(jobs, folder)
+        if ours.result.tokens != theirs.result + 2 * pairs:  # <s> and </s>
+            sys.exit("the number of pieces differs from SentencePiece's")
+        rows.append([f"{pairs:,}", kind, *figures(ours, theirs)])
+    return rows
+
+
+def compare_ranks(sides: list[list[str]], pairs: int, folder: Path) -> list[list[str]]:
+    write_corpus(sides, pairs, folder)
+    prepare(folder)
+    lone, rank = measure_in_turns([batch_ids, partial(batch_ids, world_size=RANKS)], folder)
+    times = [f"{each.seconds:.3f} s" for each in (lone, rank)]
+    peaks = [f"{each.peak_megabytes:.0f} MB" for each in (lone, rank)]
+    return [[f"{pairs:,}", *times, f"{rank.seconds / lone.seconds:.2f}", *peaks]]
+
+
+def write_records(sides: list[list[str]], pairs: int, path: Path) -> None:
+    records = itertools.islice(itertools.cycle(zip(*sides, strict=True)), pairs)
+    if path.suffix == ".parquet":
+        columns = dict(zip(("en", "de"), zip(*records, strict=True), strict=True))
+        import_module("pyarrow.parquet").write_table(import_module("pyarrow").table(columns), path)
+        return
+    with open(path, "w", encoding="utf-8", newline="") as file:
+        if path.suffix == ".csv":
+            csv.writer(file).writerows(itertools.chain([("en", "de")], records))
+        elif path.suffix == ".jsonl":
+            objects = ({"translation": {"en": en, "de": de}} for en, de in records)
+            file.writelines(json.dumps(each) + "\n" for each in objects)
+        else:
+            tuv = '<tuv xml:lang="{}"><seg>{}</seg></tuv>'.format
+            units = (f"<tu>{tuv('en', escape(a))}{tuv('de', escape(b))}</tu>\n" for a, b in records)
+            file.writelines(itertools.chain(["<tmx><body>\n"], units, ["</body></tmx>\n"]))
+
+
+def compare_formats(sides: list[list[str]], pairs: int, folder: Path) -> list[list[str]]:
+    """A loader's time and memory at this many pairs, and its memory at a tenth of them."""
+    write_corpus(sides, len(sides[0]), folder)
+    rows = []
+    for suffix in ("csv", "jsonl", "parquet", "tmx"):
+        outcomes = []
+        for count in (pairs // 10, pairs):
+            write_records(sides, count, folder / f"train.{suffix}")
+            outcomes.append(measure(partial(batch_records, suffix), folder))
+            if outcomes[-1].result.pairs != count:
+                sys.exit("the batches do not hold every pair")
+        (folder / f"train.{suffix}").unlink()
+        small, large = (each.peak_megabytes for each in outcomes)
+        speed = f"{pairs / outcomes[1].seconds:,.0f}"
+        rows.append([suffix, speed, f"{small:.0f} MB", f"{large:.0f} MB", f"{large / small:.2f}"])
+    return rows
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("multi30k", nargs="?", type=Path, help="holds train.en.gz and train.de.gz")
     parser.add_argument("--pairs", nargs="+", type=int, default=[100_000, 1_000_000])
+    parser.add_argument("--record-pairs", type=int, default=3_000_000, help="for the formats")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     arguments = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
     if arguments.multi30k:
@@ -212,13 +323,27 @@ def main() -> None:
         sides = [list(nmt.read_lines(file)) for file in files]
     else:
         sides = generated_sides()
-    print_setting("nmt-inputters", "numpy", "torch")
+    print_setting("nmt-inputters", "numpy", "torch", "sentencepiece")
     with tempfile.TemporaryDirectory() as name:
-        rows = [row for pairs in arguments.pairs for row in compare(sides, pairs, Path(name))]
-        header = ["Pairs", "Job", "OpenNMT-py 2.3", "Speed-up", "nmt-inputters", "Its peak memory"]
-        print_table(header, rows)
-        header = ["Pairs", "Padding, OpenNMT-py 2.3", "Padding, nmt-inputters"]
-        print_table(header, compare_padding(sides, Path(name)))
+        folder, ours = Path(name), ["Speed-up", "nmt-inputters", "Its peak memory"]
+
+        def for_each_size(part: Callable[..., list[list[str]]]) -> list[list[str]]:
+            return [row for pairs in arguments.pairs for row in part(sides, pairs, folder)]
+
+        if "opennmt" in arguments.only:
+            print_table(["Pairs", "Job", "OpenNMT-py 2.3", *ours], for_each_size(compare))
+            header = ["Pairs", "Padding, OpenNMT-py 2.3", "Padding, nmt-inputters"]
+            print_table(header, compare_padding(sides, folder))
+        if "subwords" in arguments.only:
+            header = ["Pairs", "Model", "SentencePiece's encode", *ours]
+            print_table(header, for_each_size(compare_subwords))
+        if "ranks" in arguments.only:
+            header = ["Pairs", "Lone process", f"One of {RANKS} ranks", "Ratio"]
+            print_table([*header, "Memory, lone", "Memory, rank"], for_each_size(compare_ranks))
+        if "formats" in arguments.only:
+            pairs = arguments.record_pairs
+            header = ["Format", "Pairs a second", f"Memory at {pairs // 10:,}", f"At {pairs:,}"]
+            print_table([*header, "Ratio"], compare_formats(sides, pairs, folder))
 
 
 if __name__ == "__main__":

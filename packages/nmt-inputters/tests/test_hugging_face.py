@@ -83,6 +83,7 @@ def test_one_example_at_a_time_and_empty_lines_at_inference():
     for chain in ([tokenizer], [lambda example, rng: example, tokenizer]):
         loader = Loader(lines, tokenizer.vocabs, source_only=True, transforms=chain)
         assert rows(loader) == [native(BPE).encode(line).ids for line in lines]
+        assert rows(Loader([""], tokenizer.vocabs, source_only=True, transforms=chain)) == [[3, 1]]
 
 
 def test_only_the_loader_truncates_and_it_keeps_the_special_tokens():

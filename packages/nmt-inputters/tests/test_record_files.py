@@ -185,7 +185,11 @@ def test_one_name_is_a_language_models_corpus(tmp_path):
         ("a.csv", 'en,de\n5" disk,b\n', [('5" disk', "b")]),
         # Quotes in a published TSV file are text, and those of a spreadsheet are not.
         ("a.tsv", 'en\tde\n"Hi," he said\t"Na\nb\tc"\n', [('"Hi," he said', '"Na'), ("b", 'c"')]),
-        ("a.tsv", 'en\tde\na\rb\tc\n"Yes."\t"Ja."\nd\te\n', [("a b", "c"), ('"Yes."', '"Ja."'), ("d", "e")]),
+        (
+            "a.tsv",
+            'en\tde\na\rb\tc\n"Yes."\t"Ja."\nd\te\n',
+            [("a b", "c"), ('"Yes."', '"Ja."'), ("d", "e")],
+        ),
         ("a.tsv", 'en\tde\n"a, b"\tsay "c"\n', [('"a, b"', 'say "c"')]),
         ("a.tsv", 'en\tde\n"a, b"\tc\n', [("a, b", "c")]),
         ("a.tsv", 'en\tde\n"say ""a"""\t"b\nc"\n', [('say "a"', "b c")]),

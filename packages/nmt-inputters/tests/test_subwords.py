@@ -171,3 +171,12 @@ def test_a_subclass_keeps_its_own_call():
             return dataclasses.replace(example, src=[word.upper() for word in example.src])
 
     assert cut(["a b"], Shouting("x")) == [["A", "B"]]
+
+
+@pytest.mark.parametrize("lines", [[""], ["\u200b", ""], ["猫" * 40, "x" * 70]])
+def test_a_block_with_no_word_to_remember(lines):
+    transform, processor = trained("unigram")
+    chain = [Prefix(tgt="x"), LengthRatio(99), transform, LengthRatio(99)]
+    loader = Loader(lines, build_vocabs(Corpus(["a"], ["a"])), source_only=True, transforms=chain)
+    lengths = [length for batch in loader for length in batch.src_lengths.tolist()]
+    assert lengths == list(map(len, processor.encode(lines)))

@@ -147,7 +147,7 @@ def test_a_sentencepiece_model_with_marians_ids(tmp_path, caplog):
         library.SentencePieceTrainer.train(
             sentence_iterator=iter(["the river bends north", "a boat drifts"] * 10),
             model_writer=file,
-            vocab_size=22,
+            vocab_size=20,
             eos_id=0,
             unk_id=1,
             bos_id=-1,

@@ -1,6 +1,5 @@
 """Choosing a window's rows, ordering them, and cutting them into batches."""
 
-import functools
 from collections.abc import Mapping
 
 import numpy as np
@@ -34,7 +33,7 @@ def find_skipped(
     kept = np.ones(len(widths), bool)
     skipped = {}
     for reason, masks in causes.items():
-        skipped[reason] = np.flatnonzero(functools.reduce(np.logical_or, masks, False) & kept)
+        skipped[reason] = np.flatnonzero(np.any(masks, axis=0) & kept)
         kept[skipped[reason]] = False
     return skipped
 

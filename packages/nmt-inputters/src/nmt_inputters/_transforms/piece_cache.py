@@ -97,7 +97,8 @@ class PieceCache:
         is_unsafe: Array = pieces.lengths == 0
         last = pieces.values[(pieces.starts + pieces.lengths - 1)[~is_unsafe]]
         is_unsafe[~is_unsafe] = np.append(self._ends_in_space, False).take(last, mode="clip")
-        return is_unsafe | np.array([WORD_START in word for word in words])
+        is_unsafe |= np.array([WORD_START in word for word in words])
+        return is_unsafe
 
     def _ask_library(self, texts: list[str]) -> Ragged:
         processor, unknown, size = self._model.processor, self._unknown, len(self._model.pieces)

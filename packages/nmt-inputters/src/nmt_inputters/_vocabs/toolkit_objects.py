@@ -55,7 +55,7 @@ def find_vocabs(stored: Any) -> Vocabs:
 
     vocabs: dict[str, Vocab] = {}
     for name, (tokens, stated) in found.items():
-        specials = guess_specials(tokens)._asdict() | for_all
+        specials: dict[str, Any] = guess_specials(tokens)._asdict() | for_all
         # Of the Fields that share a vocabulary, only the target's knows its start and end.
         for other in found.values():
             specials |= other.stated if other.tokens == tokens else {}

@@ -22,7 +22,7 @@ def read_json_lines(file: TextFile, names: Sequence[str]) -> Iterator[list[str]]
             continue
         record = _flattened(_parse_object(line, file.name, number))
         values = [*record.values(), None]  # the last is for the position -1
-        cells = [values[place] for place in finder.find(tuple(record), number)]
+        cells: list[Any] = [values[place] for place in finder.find(tuple(record), number)]
         for place, cell in enumerate(cells):
             if cell is None:
                 cells[place] = ""
