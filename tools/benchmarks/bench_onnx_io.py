@@ -64,6 +64,35 @@ EDIT_IN_PLACE = {
     "`cp` over a file": EDIT["`cp`"],
     "onnx-io": ("onnx_io", EDIT["onnx-io"][1].replace("load(path)", "load(copy)")),
 }
+# Rename the input, add a node after the last, and remove an initializer.
+EDIT_PROTO = """
+graph = proto.graph
+graph.input[0].name = graph.node[0].input[0] = "features"
+graph.node.append(onnx.helper.make_node("Relu", [graph.output[0].name], ["y"]))
+graph.output[0].name = "y"
+del graph.node[0].input[1], graph.initializer[0]
+"""
+EDIT_IR = """
+model = onnx_ir.load(path)
+graph = model.graph
+graph.inputs[0].name = "features"
+graph.append(relu := onnx_ir.node("Relu", [graph.outputs[0]]))
+relu.outputs[0].name, relu.outputs[0].type = "y", graph.outputs[0].type
+graph.outputs[0] = relu.outputs[0]
+graph[0].resize_inputs(1)
+del graph.initializers["w0"]
+onnx_ir.save(model, copy)
+"""
+EDIT_GRAPH = {
+    "`cp`": EDIT["`cp`"],
+    "onnx": ("onnx", f"proto = onnx.load(path){EDIT_PROTO}onnx.save(proto, copy)"),
+    "onnx-ir": ("onnx_ir", EDIT_IR),
+    "onnx-io": (
+        "onnx, onnx_io",
+        f"proto = onnx_io.load(path).to_proto(weights=False){EDIT_PROTO}"
+        "onnx_io.save(proto, copy, base_dir=os.path.dirname(path))",
+    ),
+}
 
 
 class Cost(NamedTuple):
@@ -149,6 +178,7 @@ def measure_all(folder: Path, repeats: int) -> Iterator[list[str]]:
         (f"Open {NODES:,} nodes", OPEN, "nodes.onnx"),
         ("Edit the metadata of 1 GiB, save as new", EDIT, "inline.onnx"),
         ("Edit the metadata of 1 GiB in place", EDIT_IN_PLACE, "inline.onnx"),
+        ("Edit the graph of 1 GiB, save as new", EDIT_GRAPH, "inline.onnx"),
     ):
         probes = {
             name: probe(*code, folder / file, copy_exists=statements is EDIT_IN_PLACE)

@@ -138,7 +138,9 @@ def test_a_data_name_is_never_used_twice(tmp_path):
     for external in (True, True, False, True, True):
         onnx_io.save(NEW, path, external_data=external)
         names += [references(path)[0]["location"]] if external else []
-    assert (names[0], len(set(names))) == ("m.onnx.data", 4)
+    path.unlink()  # its data still shows that this is no first save
+    onnx_io.save(NEW, path, external_data=True)
+    assert (names[0], len({*names, references(path)[0]["location"]})) == ("m.onnx.data", 5)
 
 
 def test_a_first_save_avoids_the_name_that_a_broken_neighbour_expects(tmp_path):

@@ -42,7 +42,7 @@ class Destination:
         names = [name for name in names if not self.names.is_versioned(name)]
         if not names:
             return True
-        if self._replaces_model:
+        if self._replaces_model or self._versioned_files:
             return False
         entries = self._entries(names)
         existing = set(filter(os.path.lexists, entries))
@@ -73,9 +73,7 @@ class Destination:
         candidates = {*self.old_data(), *(self._entries(left_by_kills) & self._own_files)}
         if self._own_files and self._replaces_model:
             # An earlier save may have spared one for a user that has gone since.
-            candidates |= {
-                p for p in self._own_files if self.names.is_versioned(os.path.basename(p))
-            }
+            candidates |= self._versioned_files
         return sorted(self._unused(candidates - self._dependencies(kept)))
 
     def check_model_path(self) -> None:
@@ -143,6 +141,11 @@ class Destination:
     @cached_property
     def _own_files(self) -> set[str]:
         return {each.path for each in self._listing if each.name in self.names}
+
+    @property
+    def _versioned_files(self) -> set[str]:
+        """Only a save over a model makes these, so they tell of an earlier graph."""
+        return {path for path in self._own_files if self.names.is_versioned(os.path.basename(path))}
 
     @cached_property
     def _replaces_model(self) -> bool:

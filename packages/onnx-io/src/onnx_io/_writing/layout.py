@@ -77,7 +77,7 @@ def pack_like_source(tensors: Sequence[TensorEntry], document: Document) -> list
     if len({file.version for file in sources}) < 2:
         return pack(tensors, document, None)
     groups: dict[Source | None, list[tuple[Proto, Span]]] = {}
-    source = None
+    source: Source | None = None
     for entry, span in zip(tensors, spans, strict=True):
         # A replaced tensor comes from no file, and goes with the one before it.
         source = span.source if span.source in sources else source

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import os
 import stat
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import BinaryIO, NamedTuple, TypeAlias
 
@@ -15,6 +16,8 @@ from .locks import folder_lock
 Progress: TypeAlias = Callable[[int, int], object]
 
 _CREATE_FLAGS = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+_MIN_RESERVED_BYTES = 1 << 24
+_FALLOC_FL_KEEP_SIZE = 1
 
 
 class Rename(NamedTuple):
@@ -85,7 +88,7 @@ def write_files(
 def stage(
     journal: Journal,
     path: str,
-    spans: Iterable[Span],
+    spans: Sequence[Span],
     meter: ProgressMeter,
     *,
     like: Iterable[str] = (),
@@ -97,6 +100,9 @@ def stage(
     """
     staged = journal.temporary_name()
     with _create(staged, like=(path, *like)) as file:
+        # ext4 flushes a file that replaces another, but not if its blocks were reserved.
+        if durable or not os.path.lexists(path):
+            _reserve_blocks(file, total_length(spans))
         for source, offset, length in spans:
             for count in source.copy_to(file, offset, length):
                 meter.advance(count)
@@ -117,6 +123,18 @@ def _create(path: str, like: Iterable[str]) -> BinaryIO:
         with contextlib.suppress(OSError):
             os.chmod(path, stat.S_IMODE(example.st_mode))
     return open(descriptor, "wb")
+
+
+def _reserve_blocks(file: BinaryIO, size: int) -> None:
+    """Writing to reserved blocks is faster. Where the file system refuses, nothing is lost.
+
+    `os.posix_fallocate` would set the size too, and would write zeros where it is refused.
+    """
+    if sys.platform == "linux" and size >= _MIN_RESERVED_BYTES:
+        import ctypes
+
+        if fallocate := getattr(ctypes.CDLL(None), "fallocate64", None):
+            fallocate(file.fileno(), _FALLOC_FL_KEEP_SIZE, ctypes.c_int64(0), ctypes.c_int64(size))
 
 
 def _link_or_copy(path: str, new_path: str) -> None:
