@@ -20,17 +20,20 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 ROOT = Path(__file__).parent
 PYPROJECT = nox.project.load_toml(ROOT / "pyproject.toml")
-TRANSLATOR = "docs/examples/translator"
 # Each package's extras, less those that need torch.
 EXTRAS = {
     "autograph-passes": ["jax"],
     "component-sdk": ["dask", "kubeflow"],
-    "nmt-inputters": ["sentencepiece", "zstd"],
+    "nmt-inputters": ["sentencepiece", "zstd", "tokenizers", "parquet"],
     "onnx-io": ["onnx", "onnxruntime", "safetensors"],
 }
 TORCH_EXTRAS = {"autograph-passes": ["torch", "onnx"], "nmt-inputters": ["torch", "torchtext"]}
 PACKAGES = list(EXTRAS)
+TRANSLATOR = "packages/translator"
 FOLDERS = [f"packages/{package}" for package in PACKAGES]
+# These suites need every package, and share one list of test tools.
+COMPOSED = ["translator", "integration"]
+READ_MULTI30K = ["nmt-inputters", "decoding", "translator"]
 
 
 def group(*names: str) -> list[str]:
@@ -84,10 +87,16 @@ def each(name: str, values: list[str]):
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    """Check all code with ruff."""
+    """Check all code with ruff, and what imports what with import-linter."""
     install(session, group("lint"))
     session.run("ruff", "check", *session.posargs)
     session.run("ruff", "format", "--check")
+    folders = [*FOLDERS, TRANSLATOR]
+    session.env["PYTHONPATH"] = os.pathsep.join(f"{folder}/src" for folder in folders)
+    for folder in [".", *folders]:
+        session.run(
+            "lint-imports", "--no-cache", f"{folder}/pyproject.toml", silent=True
+        )
 
 
 @nox.session
@@ -98,10 +107,10 @@ def types(session: nox.Session) -> None:
 
 
 @nox.session
-@each("suite", ["integration", *PACKAGES])
+@each("suite", [*COMPOSED, *PACKAGES])
 def tests(session: nox.Session, suite: str) -> None:
     """Test the packages together, and each in an environment of its own."""
-    if suite == "integration":
+    if suite in COMPOSED:
         install_everything(session, "integration")
     else:
         install_package(session, suite)
@@ -121,10 +130,11 @@ def demo(session: nox.Session) -> None:
     install(session, group("torch"), [f"-e{path}" for path in [*FOLDERS, f"{TRANSLATOR}[cmudict]"]])
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--out", default="build/demo")
-    parser.add_argument("--src")
+    own_text = ["--src", "--corpus", "--from"]
+    parser.add_argument(*own_text, dest="own_text")
     chosen, _ = parser.parse_known_args(session.posargs)
     trained = session.run("translator", "train", "--out", chosen.out, *session.posargs)
-    if not trained or chosen.src or "--help" in session.posargs:
+    if not trained or chosen.own_text or "--help" in session.posargs:
         return
     words = ["throughline", "tensor", "quantization", "blorpify", "wug's"]
     spoken = subprocess.check_output(
@@ -180,27 +190,33 @@ def newest_torch(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def gpu(session: nox.Session) -> None:
-    """Run the suites that need a CUDA device."""
-    install_everything(session, "integration", *(["cuda"] if shutil.which("nvidia-smi") else []))
-    pytest(session, "integration", "-m", "gpu")
+    """Run the suites that need a CUDA device. A test that skips fails."""
+    if not shutil.which("nvidia-smi"):
+        session.error("this machine has no NVIDIA driver: nvidia-smi is not on PATH")
+    install_everything(session, "integration", "cuda")
+    # The two builds of onnxruntime write the same files.
+    session.run("pip", "uninstall", "--quiet", "--yes", "onnxruntime", "onnxruntime-gpu")
+    session.install("onnxruntime-gpu")
+    for suite in COMPOSED:
+        pytest(session, suite, "-m", "gpu", "--fail-on-skip")
 
 
 @nox.session(default=False)
-@each("suite", ["integration", "autograph-passes", "onnx-io"])
+@each("suite", [*COMPOSED, "autograph-passes", "onnx-io"])
 def slow(session: nox.Session, suite: str) -> None:
     """Run the tests that take minutes or gigabytes."""
-    install_everything(session, "integration", suite)
+    install_everything(session, "integration", *([] if suite in COMPOSED else [suite]))
     pytest(session, suite, "-m", "slow")
 
 
 @nox.session(default=False)
-@each("subject", [*PACKAGES, "t5", "translator"])
+@each("subject", [*PACKAGES, "decoding", "translator"])
 def bench(session: nox.Session, subject: str) -> None:
     """Print the tables of docs/benchmarks.md. MULTI30K may name that corpus's folder."""
     if subject in PACKAGES:
         install_package(session, subject, *group(f"bench-{subject}"))
     else:
-        install_everything(session, "bench-examples")
+        install_everything(session, "bench-translator")
     script = f"tools/benchmarks/bench_{subject.replace('-', '_')}.py"
-    corpus = os.environ.get("MULTI30K") if subject in ("nmt-inputters", "translator") else None
+    corpus = os.environ.get("MULTI30K") if subject in READ_MULTI30K else None
     session.run("python", script, *([corpus] if corpus else []), *session.posargs)

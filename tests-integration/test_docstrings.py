@@ -4,12 +4,15 @@ import doctest
 import importlib
 import inspect
 import pkgutil
+import shutil
 from functools import cached_property
+from pathlib import Path
 
 import docstring_parser
 import pytest
 
-PACKAGES = ["autograph_passes", "component_sdk", "nmt_inputters", "onnx_io"]
+PACKAGES = ["autograph_passes", "component_sdk", "nmt_inputters", "onnx_io", "translator"]
+TRAINED_MODEL = Path(__file__).parents[1] / "packages/translator/tests/stored/version-2/model.onnx"
 
 
 def public_modules(name):
@@ -78,6 +81,8 @@ def test_the_examples_run(package, tmp_path, monkeypatch):
         example = doctest.DocTestParser().get_doctest(value.__doc__ or "", {}, name, None, None)
         (tmp_path / name).mkdir()
         monkeypatch.chdir(tmp_path / name)
+        if package == "translator":
+            shutil.copy(TRAINED_MODEL, "model.onnx")
         runner.run(example)
     assert runner.tries > 0
     assert runner.failures == 0

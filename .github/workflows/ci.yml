@@ -4,6 +4,10 @@ on:
   push:
     branches: [main]
   pull_request:
+  # autograph-passes uses private parts of torch, so a new release can break it with no commit.
+  schedule:
+    - cron: "17 3 * * 1"
+  workflow_dispatch:
 
 permissions:
   contents: read
@@ -12,7 +16,7 @@ jobs:
   nox:
     name: ${{ matrix.sessions }}
     runs-on: ubuntu-latest
-    timeout-minutes: 60
+    timeout-minutes: 120
     strategy:
       fail-fast: false
       matrix:
@@ -22,10 +26,17 @@ jobs:
           - tests(component-sdk)
           - tests(nmt-inputters)
           - tests(onnx-io)
+          - tests(translator)
           - tests(integration)
           - pythons
           - lowest
           - installs
+          - slow
+          - newest_torch
+        exclude:
+          # These two run only weekly, or when asked for.
+          - sessions: ${{ contains('push pull_request', github.event_name) && 'slow' || '' }}
+          - sessions: ${{ contains('push pull_request', github.event_name) && 'newest_torch' || '' }}
     env:
       SESSIONS: ${{ matrix.sessions }}
       # torch's CPU build: the default one brings gigabytes of CUDA into each environment.

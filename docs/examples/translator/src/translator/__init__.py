@@ -1,1 +1,0 @@
-"""Text in, a trained translator out as one ONNX file."""

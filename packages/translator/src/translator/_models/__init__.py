@@ -1,0 +1,1 @@
+"""One Transformer for every family, and the ways to get its weights and tokenizers."""

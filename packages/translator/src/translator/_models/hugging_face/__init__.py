@@ -1,0 +1,1 @@
+"""Hugging Face's translation models, converted to our Transformer and standard tokenizers."""

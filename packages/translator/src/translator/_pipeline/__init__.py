@@ -1,0 +1,1 @@
+"""`translator train` as a cached pipeline, and its reports."""

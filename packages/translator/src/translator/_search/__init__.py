@@ -1,0 +1,1 @@
+"""The search that a model file holds, as plain Python over torch."""

@@ -1,0 +1,53 @@
+"""The two operations that take nearly all of a search's time, in the form that exports best."""
+
+import torch
+from torch import Tensor, nn
+
+from translator._models import transformer
+
+OPSET = 23
+
+
+class Matrix(nn.Module):
+    """A weight matrix of shape (outputs, inputs), in float32.
+
+    One that is also an embedding keeps its rows together, and onnxruntime transposes it on loading.
+    """
+
+    def __init__(
+        self, weight: Tensor, bias: Tensor | None = None, is_embedding: bool = False
+    ) -> None:
+        super().__init__()
+        self.is_embedding = is_embedding
+        self.weight = nn.Buffer((weight if is_embedding else weight.T).detach().contiguous())
+        self.bias = None if bias is None else nn.Buffer(bias.detach())
+
+    def columns(self) -> Tensor:
+        """The weights as (inputs, outputs)."""
+        return self.weight.T if self.is_embedding else self.weight
+
+    def product(self, x: Tensor, never_negative: bool) -> Tensor:
+        return x @ self.columns()
+
+    def forward(self, x: Tensor, never_negative: bool = False) -> Tensor:
+        product = self.product(x, never_negative)
+        return product if self.bias is None else product + self.bias
+
+    def look_up(self, ids: Tensor) -> Tensor:
+        return nn.functional.embedding(ids, self.weight)
+
+
+def attend(
+    query: Tensor, keys: Tensor, values: Tensor, bias: Tensor, heads: int, scale: float
+) -> Tensor:
+    """As `transformer.attend`. ONNX's own operator splits the heads without a transposed copy."""
+    if not torch.onnx.is_in_onnx_export():
+        return transformer.attend(query, keys, values, bias, heads, scale)
+    return torch.onnx.ops.symbolic(
+        "Attention",
+        (query, keys, values, bias),
+        {"q_num_heads": heads, "kv_num_heads": heads, "scale": scale},
+        dtype=query.dtype,
+        shape=query.shape,
+        version=OPSET,
+    )

@@ -1,0 +1,1 @@
+"""From parallel text and settings to trained weights."""

@@ -1,8 +1,0 @@
-import pytest
-
-
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu"):
-        torch = pytest.importorskip("torch")
-        if not torch.cuda.is_available():
-            pytest.skip("needs a GPU: torch finds no CUDA device")
