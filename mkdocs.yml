@@ -38,9 +38,12 @@ nav:
   - nmt-inputters:
       - nmt-inputters/index.md
       - nmt-inputters/corpora.md
+      - nmt-inputters/tables.md
       - nmt-inputters/vocabularies.md
+      - nmt-inputters/other-vocabularies.md
       - nmt-inputters/batches.md
       - nmt-inputters/mixing-and-transforms.md
+      - nmt-inputters/subwords.md
       - nmt-inputters/training.md
       - nmt-inputters/command-line.md
       - nmt-inputters/reference.md
@@ -58,6 +61,7 @@ nav:
   - onnx-io:
       - onnx-io/index.md
       - onnx-io/reading.md
+      - onnx-io/editing.md
       - onnx-io/writing.md
       - onnx-io/test-data.md
       - onnx-io/command.md
