@@ -201,6 +201,14 @@ def test_files_as_people_have_them(name, content, pairs, tmp_path):
     assert texts(opened(tmp_path, name, content)) == pairs
 
 
+def test_a_quotation_over_several_rows_is_not_taken_for_one_cell(tmp_path):
+    content = 'en\tde\n"Go on.\tWeiter.\nRun.\tLauf.\nNow."\tJetzt.\n'
+    with pytest.raises(InputError, match=r"line 2: .*several rows.*quoted=False"):
+        texts(opened(tmp_path, "a.tsv", content))
+    pairs = [('"Go on.', "Weiter."), ("Run.", "Lauf."), ('Now."', "Jetzt.")]
+    assert texts(opened(tmp_path, "a.tsv", content, quoted=False)) == pairs
+
+
 def test_a_windows_code_page_is_named_and_never_guessed(tmp_path):
     content = "en;de\r\nfor;für\r\n".encode("cp1252")
     with pytest.raises(InputError, match=r"line 2: .*encoding='cp1252'"):

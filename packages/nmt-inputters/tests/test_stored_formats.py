@@ -1,4 +1,4 @@
-"""What version 1 of each format looked like. Never write these files again: add a new folder."""
+"""What each version of each format looked like. Never write these files again: add a new folder."""
 
 import itertools
 import json
@@ -48,6 +48,12 @@ def test_vocabularies():
     assert load_vocabs(STORED / "vocabs.json") == build_vocabs(
         text_corpus(), src_size=12, tgt_size=12
     )
+
+
+def test_vocabularies_with_a_template_and_the_rule_space():
+    vocabs = load_vocabs(STORED.with_name("version-2") / "vocabs.json")
+    [batch] = Loader(Corpus(["the 10\xa0km the\triver"], ["river"]), vocabs)
+    assert (batch.src.tolist(), batch.tgt.tolist()) == ([[2, 4, 1, 0]], [[3, 0]])
 
 
 def test_a_prepared_corpus():

@@ -121,13 +121,20 @@ def _uses_quoting(sample: str, name: str, line: int) -> bool:
     bare = [text for _, text in cells if text.strip()]
     has_escapes = any('"' in cell or ("\n" in cell and "\t" not in cell) for cell in wrapped)
     if has_escapes and any(text.startswith('"') for text in bare):
-        cause = (
-            "some cells from here on are quoted as spreadsheets do it, and some are not; give "
-            f"{option('quoted', True)} or {option('quoted', False)}"
-        )
-        raise InputError.at(name, line, cause)
-    if has_escapes or not bare:
+        problem = "some cells from here on are quoted as spreadsheets do it, and some are not"
+        raise _ambiguous_quotes(name, line, problem)
+    if has_escapes:
         return True
-    # A writer that quotes leaves no quote bare, and wraps only the cells that need it.
-    is_needed = all(re.search("[,;\t\n]", cell) for cell in wrapped)
-    return is_needed and not any('"' in text for text in bare)
+    # A writer that quotes leaves no quote bare, and wraps all cells or only those that need it.
+    wraps_needlessly = bare and not all(re.search("[,;\t\n]", cell) for cell in wrapped)
+    if wraps_needlessly or any('"' in text for text in bare):
+        return False
+    if any("\n" in cell for cell in wrapped):
+        problem = "quotes from here on enclose either one cell or a quotation over several rows"
+        raise _ambiguous_quotes(name, line, problem)
+    return True
+
+
+def _ambiguous_quotes(name: str, line: int, problem: str) -> InputError:
+    choice = f"{option('quoted', True)} or {option('quoted', False)}"
+    return InputError.at(name, line, f"{problem}; give {choice}")
