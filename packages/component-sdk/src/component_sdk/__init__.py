@@ -13,13 +13,13 @@ from component_sdk._errors import (
     RunFailed,
     SpecError,
 )
+from component_sdk._version import __version__ as __version__
 
 if TYPE_CHECKING:
     from component_sdk import compiler, components, dsl, kubernetes, local
-    from component_sdk._runner import Failure, Run, TaskRecord, run
+    from component_sdk._api import run
+    from component_sdk._runner.model.records import Failure, Run, TaskRecord
     from component_sdk.client import Client
-
-__version__ = "0.1.0"
 
 __all__ = [
     "ArgumentError",
@@ -42,7 +42,11 @@ __all__ = [
     "run",
 ]
 
-_HOMES = {"Client": "client", **dict.fromkeys(["Failure", "Run", "TaskRecord", "run"], "_runner")}
+_HOMES = {
+    "Client": "client",
+    "run": "_api",
+    **dict.fromkeys(["Failure", "Run", "TaskRecord"], "_runner.model.records"),
+}
 
 
 def __getattr__(name: str) -> Any:

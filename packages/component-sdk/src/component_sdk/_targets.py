@@ -11,8 +11,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from component_sdk._authoring.component import BaseComponent
-from component_sdk._authoring.pipeline import Pipeline
+from component_sdk._components.base import BaseComponent
+from component_sdk._components.pipeline import Pipeline
 from component_sdk._errors import ArgumentError, DefinitionError, Error
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from component_sdk._errors import SpecError
-from component_sdk._ir import IR, load_ir
+from component_sdk._files.loading import load_ir
+from component_sdk._ir.spec import IR
 
 __all__ = ["Compiler", "KubernetesManifestOptions"]
 
@@ -68,7 +69,7 @@ def _overridden(
     ir: IR, name: str | None, display_name: str | None, defaults: Mapping[str, Any]
 ) -> dict[str, Any]:
     from component_sdk._compile.spec import check_pipeline_name
-    from component_sdk._parameters import Inputs
+    from component_sdk._ir.parameters import Inputs
 
     about = dict(ir.spec["pipelineInfo"])
     if name is not None:

@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
-from component_sdk._authoring.component import BaseComponent
-from component_sdk._authoring.container_component import ContainerComponent
-from component_sdk._authoring.python_component import PythonComponent
-from component_sdk._authoring.yaml_component import YamlComponent
+from component_sdk._components.base import BaseComponent
+from component_sdk._components.container_component import ContainerComponent
+from component_sdk._components.python_component import PythonComponent
+from component_sdk._components.yaml_component import YamlComponent
 from component_sdk._errors import SpecError
 
 __all__ = [

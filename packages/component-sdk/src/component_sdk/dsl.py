@@ -7,7 +7,6 @@ from component_sdk._authoring.config import (
     TaskConfigPassthrough,
     WorkspaceConfig,
 )
-from component_sdk._authoring.container_component import ContainerSpec, container_component
 from component_sdk._authoring.groups import (
     Collected,
     Condition,
@@ -18,11 +17,12 @@ from component_sdk._authoring.groups import (
     OneOf,
     ParallelFor,
 )
-from component_sdk._authoring.importer import importer
-from component_sdk._authoring.pipeline import pipeline
-from component_sdk._authoring.placeholders import ConcatPlaceholder, IfPresentPlaceholder
-from component_sdk._authoring.python_component import component
 from component_sdk._authoring.task import PipelineTask
+from component_sdk._component_decorator import component
+from component_sdk._components.container_component import ContainerSpec, container_component
+from component_sdk._components.importer import importer
+from component_sdk._components.pipeline import pipeline
+from component_sdk._components.placeholders import ConcatPlaceholder, IfPresentPlaceholder
 from component_sdk._runtime import names as _names
 from component_sdk._runtime.names import *  # noqa: F403
 

@@ -1,13 +1,15 @@
 """Call components and pipelines as functions, as with `kfp.local`."""
 
 import dataclasses
+import functools
 import os
 import sys
 from collections.abc import Mapping
 from typing import Any
 
-from component_sdk._errors import ArgumentError, DefinitionError, RunFailed
-from component_sdk._runner.settings import Settings, resolve_root
+from component_sdk._components.base import BaseComponent
+from component_sdk._errors import ArgumentError, RunFailed
+from component_sdk._runner.model.settings import Settings, resolve_root
 
 __all__ = ["DockerRunner", "SubprocessRunner", "init"]
 
@@ -58,15 +60,6 @@ class DockerRunner:
         )
 
 
-@dataclasses.dataclass(frozen=True)
-class _Session:
-    settings: Settings
-    raise_on_error: bool
-
-
-_session: _Session | None = None
-
-
 def init(
     runner: SubprocessRunner | DockerRunner,
     pipeline_root: str | os.PathLike[str] = "./local_outputs",
@@ -87,7 +80,6 @@ def init(
         cache_root: With caching, holds the store in place of `pipeline_root`, since the cache
             and the outputs are one.
     """
-    global _session
     if not isinstance(runner, SubprocessRunner | DockerRunner):
         raise ArgumentError(f"runner must be a SubprocessRunner or a DockerRunner, not {runner!r}")
     settings = Settings(
@@ -98,22 +90,19 @@ def init(
         container_options=runner._flags if isinstance(runner, DockerRunner) else (),
         show_output=True,
     )
-    _session = _Session(settings, raise_on_error)
+    BaseComponent._run_directly = functools.partial(_call, settings, raise_on_error)
 
 
-def _call(component: Any, arguments: Mapping[str, Any]) -> dict[str, Any]:
-    from component_sdk._ir import load_ir
-    from component_sdk._runner.session import execute
+def _call(
+    settings: Settings, raise_on_error: bool, component: Any, arguments: Mapping[str, Any]
+) -> dict[str, Any]:
+    from component_sdk._files.loading import load_ir
+    from component_sdk._runner.session.loop import execute
 
-    if _session is None:
-        raise DefinitionError(
-            f"'{component.name}' was called outside a pipeline. Local environment not "
-            "initialized: call local.init(local.SubprocessRunner()) first, or use component_sdk.run"
-        )
     try:
-        return execute(load_ir(component), arguments, _session.settings).outputs
+        return execute(load_ir(component), arguments, settings).outputs
     except RunFailed as error:
-        if _session.raise_on_error:
+        if raise_on_error:
             raise
         print(error, file=sys.stderr)
         return {}

@@ -10,8 +10,8 @@ import pytest
 from authoring_helpers import PRELUDE, compiled
 
 from component_sdk import DefinitionError, compiler
-from component_sdk._command import fingerprint, imported_modules, read_program
-from component_sdk._ir import load_ir
+from component_sdk._files.loading import load_ir
+from component_sdk._ir.command import fingerprint, imported_modules, read_program
 from component_sdk._targets import find_target
 
 CASES = {

@@ -14,7 +14,7 @@ import pytest
 from authoring_helpers import PRELUDE, compiled
 
 from component_sdk import DefinitionError, SpecError, components, dsl
-from component_sdk._command import read_program
+from component_sdk._ir.command import read_program
 from component_sdk.dsl import Dataset, Input, InputPath, Metrics, Model, Output, OutputPath
 
 

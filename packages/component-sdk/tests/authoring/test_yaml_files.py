@@ -15,7 +15,7 @@ from authoring_helpers import compiled
 
 from component_sdk import SpecError, components, dsl, kubernetes
 from component_sdk._files import documents, writing
-from component_sdk._ir import load_ir
+from component_sdk._files.loading import load_ir
 
 HAND_WRITTEN = """\
 name: Greet

@@ -10,8 +10,8 @@ import yaml
 
 import component_sdk
 from component_sdk import BuildError
-from component_sdk._command import write_command
 from component_sdk._images.context import write_context
+from component_sdk._ir.command import write_command
 from component_sdk._runtime.program import Program
 
 FILES = {

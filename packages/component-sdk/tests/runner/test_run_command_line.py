@@ -12,8 +12,8 @@ import pytest
 import component_sdk
 from component_sdk import dsl
 from component_sdk._cli.arguments import read_arguments
-from component_sdk._ir import load_ir
-from component_sdk._parameters import Inputs
+from component_sdk._files.loading import load_ir
+from component_sdk._ir.parameters import Inputs
 
 FLOW = """
 print("imported")

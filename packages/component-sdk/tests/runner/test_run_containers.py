@@ -117,7 +117,7 @@ def test_docker_runner_sends_python_components_to_the_engine(root, calls, monkey
     def double(n: int) -> int:
         return 2 * n
 
-    monkeypatch.setattr(local, "_session", None)
+    monkeypatch.setattr("component_sdk._components.base.BaseComponent._run_directly", None)
     local.init(local.DockerRunner(shm_size="1g", environment={"A": "b"}), pipeline_root=root)
     assert double(n=2**53 + 1).output == 2**54 + 2
     assert {"python:3.12", "--shm-size=1g", "--env=A=b"} <= set(calls()[0])

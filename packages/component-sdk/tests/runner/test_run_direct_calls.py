@@ -13,7 +13,7 @@ from component_sdk import dsl, local
 
 @pytest.fixture(autouse=True)
 def _no_session(monkeypatch):
-    monkeypatch.setattr(local, "_session", None)
+    monkeypatch.setattr("component_sdk._components.base.BaseComponent._run_directly", None)
 
 
 @dsl.component

@@ -12,7 +12,7 @@ import pytest
 from runner_helpers import failure, states
 
 from component_sdk import dsl, kubernetes
-from component_sdk._runner.tasks import _backoff
+from component_sdk._runner.session.tasks import _backoff
 
 
 def divide(a, b):

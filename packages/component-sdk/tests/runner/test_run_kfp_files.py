@@ -5,7 +5,7 @@ import importlib.util
 import pytest
 from runner_helpers import Project, failure, ran
 
-from component_sdk._ir import load_ir
+from component_sdk._files.loading import load_ir
 from component_sdk._runner.execution.kfp_components import read_function
 
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("kfp"), reason="needs kfp")

@@ -14,7 +14,7 @@ from runner_helpers import failure, ran
 
 from component_sdk import dsl
 from component_sdk._runner.execution.environments import identity, is_met
-from component_sdk._runner.jobs import Requirements
+from component_sdk._runner.model.jobs import Requirements
 
 needs_pip = pytest.mark.skipif(not importlib.util.find_spec("pip"), reason="needs pip")
 

@@ -1,1 +1,1 @@
-"""Components, and the graph that a pipeline's function builds from them."""
+"""The graph that a pipeline's function builds: tasks, groups and the values between them."""

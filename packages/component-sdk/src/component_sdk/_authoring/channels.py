@@ -11,8 +11,8 @@ from typing import Any, NoReturn
 
 from component_sdk._authoring.graph import ACTIVE, Item, ItemField, Source, active_draft
 from component_sdk._authoring.places import mistake
-from component_sdk._authoring.ports import UNKNOWN, Type
-from component_sdk._ir import BOOLEAN, DOUBLE, INTEGER, LIST, STRING, STRUCT
+from component_sdk._ir.ports import UNKNOWN, Type
+from component_sdk._ir.spec import BOOLEAN, DOUBLE, INTEGER, LIST, STRING, STRUCT
 
 _MENTION = re.compile(r"\{\{channel:(\d+):(\d+)\}\}")
 

@@ -8,8 +8,8 @@ from typing import Any
 from component_sdk._authoring.channels import Channel, Comparison, fixed
 from component_sdk._authoring.graph import Item, Source
 from component_sdk._authoring.places import mistake
-from component_sdk._authoring.ports import Type
-from component_sdk._ir import BOOLEAN, DOUBLE, INTEGER, STRING
+from component_sdk._ir.ports import Type
+from component_sdk._ir.spec import BOOLEAN, DOUBLE, INTEGER, STRING
 from component_sdk._runtime.values import WrongType, to_json
 
 _NUMBERS = {INTEGER, DOUBLE}

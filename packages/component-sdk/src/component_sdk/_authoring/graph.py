@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from component_sdk._authoring.places import caller, mistake
-from component_sdk._authoring.ports import Type
+from component_sdk._ir.ports import Type
 
 
 class Node:

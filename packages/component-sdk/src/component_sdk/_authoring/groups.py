@@ -20,9 +20,9 @@ from component_sdk._authoring.graph import (
     active_draft,
 )
 from component_sdk._authoring.places import mistake
-from component_sdk._authoring.ports import Type
 from component_sdk._authoring.task import PipelineTask, TaskNode, display_text
-from component_sdk._ir import LIST
+from component_sdk._ir.ports import Type
+from component_sdk._ir.spec import LIST
 from component_sdk._runtime.values import WrongType, to_json
 
 

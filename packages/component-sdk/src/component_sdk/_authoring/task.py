@@ -14,7 +14,7 @@ from component_sdk._authoring.places import mistake
 from component_sdk._runtime.values import truth_of
 
 if TYPE_CHECKING:
-    from component_sdk._authoring.component import BaseComponent
+    from component_sdk._components.base import BaseComponent
 
 _RETRY_POLICIES = {
     "Always": "POLICY_ALWAYS",

@@ -17,7 +17,7 @@ from component_sdk._bundle import constants, objects, source, syntax
 from component_sdk._bundle.capture import Capture, closure
 from component_sdk._bundle.source import Scope, SourceFile
 from component_sdk._errors import DefinitionError
-from component_sdk._imports import absolute_module
+from component_sdk._ir.imports import absolute_module
 from component_sdk._runtime.loading import GIVEN_NAMES
 
 _UNSET = object()

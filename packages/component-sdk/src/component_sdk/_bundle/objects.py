@@ -10,7 +10,7 @@ from typing import Any
 
 from component_sdk._bundle import syntax
 from component_sdk._bundle.source import Scope
-from component_sdk._imports import absolute_module
+from component_sdk._ir.imports import absolute_module
 from component_sdk._runtime.loading import GIVEN_NAMES
 
 _OPEN_TYPES = (io.IOBase, types.GeneratorType, types.CoroutineType)
@@ -32,7 +32,9 @@ def descendants(kind: type) -> list[type]:
 
 
 def is_authored(value: Any) -> bool:
-    return type(value).__module__.startswith("component_sdk._authoring")
+    return type(value).__module__.startswith(
+        ("component_sdk._authoring", "component_sdk._components")
+    )
 
 
 def is_component(value: Any) -> bool:

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from component_sdk import __version__
 from component_sdk._cli.build import build_command
 from component_sdk._cli.compile import compile_command
 from component_sdk._cli.gc import gc_command
@@ -15,7 +14,8 @@ from component_sdk._cli.run import run_command
 from component_sdk._cli.runs import runs_command
 from component_sdk._cli.submit import submit_command
 from component_sdk._errors import ArgumentError, Error
-from component_sdk._runner.values import integers_of_any_size
+from component_sdk._runner.model.values import integers_of_any_size
+from component_sdk._version import __version__
 
 app = typer.Typer(
     name="component-sdk",

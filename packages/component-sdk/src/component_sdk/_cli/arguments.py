@@ -9,13 +9,13 @@ from typing import Any
 
 import yaml
 
-from component_sdk._authoring.ports import Type
 from component_sdk._errors import ArgumentError, SpecError
 from component_sdk._files import documents
 from component_sdk._files.reading import read_text
-from component_sdk._ir import STRING
-from component_sdk._parameters import Inputs
-from component_sdk._runner.values import Json, TaskError, from_text
+from component_sdk._ir.parameters import Inputs
+from component_sdk._ir.ports import Type
+from component_sdk._ir.spec import STRING
+from component_sdk._runner.model.values import Json, TaskError, from_text
 from component_sdk._runtime.values import unwrap
 
 # Floats that YAML allows and JSON does not, such as `.5`, `2.` and `+0.5`.

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from component_sdk._runner.settings import DEFAULT_ROOT, ROOT_VARIABLE, resolve_root
+from component_sdk._runner.model.settings import DEFAULT_ROOT, ROOT_VARIABLE, resolve_root
 from component_sdk._runner.storage.store import Store
 
 Root = Annotated[

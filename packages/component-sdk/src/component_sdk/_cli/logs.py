@@ -6,7 +6,7 @@ import typer
 
 from component_sdk._cli.common import RUN_HELP, AsJson, Root, open_store, print_json
 from component_sdk._errors import ArgumentError
-from component_sdk._runner.records import TaskRecord
+from component_sdk._runner.model.records import TaskRecord
 from component_sdk._runner.storage.history import LATEST, read_log, read_run
 
 

@@ -9,10 +9,10 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from component_sdk._runner.records import Run, TaskRecord
-from component_sdk._runner.session import Watcher
+from component_sdk._runner.model.formatting import duration, tally
+from component_sdk._runner.model.records import Run, TaskRecord
+from component_sdk._runner.session.loop import Watcher
 from component_sdk._runner.storage.history import read_log
-from component_sdk._runner.wording import duration, tally
 
 _REDRAW_SECONDS = 0.1
 _TASKS_SHOWN = 8

@@ -14,12 +14,12 @@ from component_sdk._cli.arguments import read_arguments
 from component_sdk._cli.common import AsJson, Root, print_columns, print_json
 from component_sdk._cli.targets import ArgumentsFile, Pairs, Target, load_target
 from component_sdk._errors import RunFailed
-from component_sdk._ir import load_ir
-from component_sdk._parameters import Inputs
-from component_sdk._runner.records import Run
-from component_sdk._runner.session import execute
-from component_sdk._runner.settings import Settings, resolve_root
-from component_sdk._runner.wording import duration, tally
+from component_sdk._files.loading import load_ir
+from component_sdk._ir.parameters import Inputs
+from component_sdk._runner.model.formatting import duration, tally
+from component_sdk._runner.model.records import Run
+from component_sdk._runner.model.settings import Settings, resolve_root
+from component_sdk._runner.session.loop import execute
 
 _TASKS_LISTED = 40
 _INTERRUPTED = 130

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from component_sdk._cli.common import AsJson, Root, open_store, print_columns, print_json
+from component_sdk._runner.model.formatting import duration, moment, tally
 from component_sdk._runner.storage.history import count_states, list_runs
-from component_sdk._runner.wording import duration, moment, tally
 
 
 def runs_command(

@@ -11,8 +11,8 @@ from component_sdk._cli.arguments import read_arguments
 from component_sdk._cli.common import AsJson, print_json
 from component_sdk._cli.targets import ArgumentsFile, Pairs, Target, load_target, plain_warnings
 from component_sdk._errors import ArgumentError, ClientError
-from component_sdk._ir import load_ir
-from component_sdk._parameters import Inputs
+from component_sdk._files.loading import load_ir
+from component_sdk._ir.parameters import Inputs
 
 _TOKEN_VARIABLE = "KF_PIPELINES_TOKEN"
 

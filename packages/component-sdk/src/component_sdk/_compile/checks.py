@@ -7,10 +7,9 @@ import sys
 import warnings
 from pathlib import Path
 
-from component_sdk._authoring.python_component import DEFAULT_IMAGE
-from component_sdk._command import imported_modules, read_program
 from component_sdk._errors import DefinitionError
-from component_sdk._ir import IR, Origin
+from component_sdk._ir.command import imported_modules, read_program
+from component_sdk._ir.spec import DEFAULT_IMAGE, IR, Origin
 from component_sdk._runtime.program import Program
 
 MAX_ARGUMENT_BYTES = 128 * 1024 - 1  # Linux counts the closing zero

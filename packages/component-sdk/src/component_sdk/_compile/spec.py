@@ -6,22 +6,21 @@ import re
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from component_sdk import __version__
 from component_sdk._authoring.graph import Group, Names, Node, Source
 from component_sdk._authoring.groups import ParallelFor
 from component_sdk._authoring.places import mistake
-from component_sdk._authoring.ports import Interface, Port, by_section
-from component_sdk._authoring.python_component import NO_PREVIEWS
 from component_sdk._authoring.task import TaskNode
 from component_sdk._compile import tasks
 from component_sdk._compile.wiring import Output, Wiring, wire
-from component_sdk._ir import IR, Origin
+from component_sdk._ir.ports import Interface, Port, by_section
+from component_sdk._ir.spec import IR, NO_PREVIEWS, Origin
 from component_sdk._runtime.artifacts import WORKSPACE_MOUNT
 from component_sdk._runtime.names import WORKSPACE_PATH_PLACEHOLDER
+from component_sdk._version import __version__
 
 if TYPE_CHECKING:
-    from component_sdk._authoring.component import BaseComponent
-    from component_sdk._authoring.pipeline import Pipeline
+    from component_sdk._components.base import BaseComponent
+    from component_sdk._components.pipeline import Pipeline
 
 
 def check_pipeline_name(name: str, place: str | None = None) -> str:

@@ -8,10 +8,10 @@ from component_sdk._authoring.channels import Template
 from component_sdk._authoring.graph import Group, Item, ItemField, Node, Source
 from component_sdk._authoring.groups import Branch, ParallelFor
 from component_sdk._authoring.places import mistake
-from component_sdk._authoring.ports import Type, by_section
 from component_sdk._authoring.task import TaskNode
 from component_sdk._compile.wiring import Wiring, whole
-from component_sdk._ir import FINAL_STATUS
+from component_sdk._ir.ports import Type, by_section
+from component_sdk._ir.spec import FINAL_STATUS
 
 _AMOUNTS = {
     "cpu_request": ("CpuRequest", quantities.cores),

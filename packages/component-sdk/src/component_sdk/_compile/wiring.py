@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 from component_sdk._authoring.graph import Choice, Collection, Group, Item, ItemField, Node, Source
 from component_sdk._authoring.groups import Branch, ExitHandler, ParallelFor
 from component_sdk._authoring.places import mistake
-from component_sdk._authoring.ports import Type
 from component_sdk._authoring.task import TaskNode
 from component_sdk._compile.layout import follow_kfp
-from component_sdk._ir import FINAL_STATUS
+from component_sdk._ir.ports import Type
+from component_sdk._ir.spec import FINAL_STATUS
 
 
 @dataclass

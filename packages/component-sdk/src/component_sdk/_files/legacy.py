@@ -6,13 +6,13 @@ import re
 import unicodedata
 from typing import Any
 
-from component_sdk._authoring import placeholders
-from component_sdk._authoring.container_component import ContainerSpec
-from component_sdk._authoring.ports import Interface, Port, Type
-from component_sdk._authoring.yaml_component import YamlComponent
+from component_sdk._components import placeholders
+from component_sdk._components.container_component import ContainerSpec
+from component_sdk._components.yaml_component import YamlComponent
 from component_sdk._errors import DefinitionError
 from component_sdk._files.shapes import Misshapen, check
-from component_sdk._ir import BOOLEAN, DOUBLE, FINAL_STATUS, INTEGER, STRING
+from component_sdk._ir.ports import Interface, Port, Type
+from component_sdk._ir.spec import BOOLEAN, DOUBLE, FINAL_STATUS, INTEGER, STRING
 from component_sdk._runtime.signature import is_artifact_type, resolve_type_name
 from component_sdk._runtime.values import WrongType, from_json, truth_of
 

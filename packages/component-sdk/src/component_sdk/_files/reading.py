@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from component_sdk._authoring.yaml_component import YamlComponent
+from component_sdk._components.yaml_component import YamlComponent
 from component_sdk._errors import SpecError
 from component_sdk._files import documents, legacy, shapes
-from component_sdk._ir import IR
+from component_sdk._ir.spec import IR
 
 _DESCRIPTION = re.compile(r"^# Description: (.*(?:\n# {14}.*)*)", re.MULTILINE)
 

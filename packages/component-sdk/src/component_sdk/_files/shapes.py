@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Container
 from typing import Any, NamedTuple
 
-from component_sdk._ir import FINAL_STATUS, PYTHON_TYPES, TASK_CONFIG, upstream_tasks
+from component_sdk._ir.spec import FINAL_STATUS, PYTHON_TYPES, TASK_CONFIG, upstream_tasks
 
 
 class _Rule(NamedTuple):

@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from component_sdk._errors import SpecError
-from component_sdk._ir import IR, PYTHON_TYPES
+from component_sdk._ir.spec import IR, PYTHON_TYPES
 
 _ALIASED_LENGTH = 300
 # What YAML 1.2, or the backend's Go parser, would read as a number or a boolean.

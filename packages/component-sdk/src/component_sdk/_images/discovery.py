@@ -5,8 +5,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from component_sdk._authoring.python_component import PythonComponent
 from component_sdk._bundle.syntax import root_name
+from component_sdk._components.python_component import PythonComponent
 from component_sdk._errors import BuildError
 from component_sdk._targets import import_file
 

@@ -10,8 +10,9 @@ from typing import Any
 from component_sdk._compile.checks import check_for_cluster
 from component_sdk._errors import ArgumentError
 from component_sdk._files import reading, writing
-from component_sdk._ir import IR, load_ir
-from component_sdk._parameters import Inputs
+from component_sdk._files.loading import load_ir
+from component_sdk._ir.parameters import Inputs
+from component_sdk._ir.spec import IR
 from component_sdk._runtime.values import WrongType, to_json
 
 _EQUALS = 1

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
 
-from component_sdk import __version__
 from component_sdk._errors import ArgumentError, ClientError, MissingExtra
+from component_sdk._version import __version__
 
 _API = "/apis/v2beta1"
 _PAUSES = (0.25, 0.5, 1.0)

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 from component_sdk._report.layout import Point, arrange
 from component_sdk._report.markup import Markup, tag
+from component_sdk._runner.model.formatting import duration, tally
+from component_sdk._runner.model.values import Json
 from component_sdk._runner.storage.history import StoredTask
-from component_sdk._runner.values import Json
-from component_sdk._runner.wording import duration, tally
 
 _TASK_HEIGHT, _TITLE_HEIGHT, _PADDING = 46, 24, 12
 _CHARACTER_WIDTH, _LONGEST_LABEL = 7.4, 44

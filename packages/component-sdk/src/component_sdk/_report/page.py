@@ -7,9 +7,9 @@ from typing import Any
 
 from component_sdk._report.diagram import draw
 from component_sdk._report.markup import Content, Markup, tag
+from component_sdk._runner.model.formatting import duration, moment, tally
+from component_sdk._runner.model.values import Json, Values
 from component_sdk._runner.storage.history import StoredRun, StoredTask, read_log
-from component_sdk._runner.values import Json, Values
-from component_sdk._runner.wording import duration, moment, tally
 from component_sdk._runtime.values import as_text
 
 _HEAD = Markup(

@@ -30,6 +30,7 @@ class Program:
     trusted_hosts: tuple[str, ...] = ()
     asset: str = ""  # a zip archive in base64
     asset_file: str = ""  # its only member, if a file was embedded and not a folder
+    checkpoint_ignores: tuple[str, ...] = ()  # inputs that the checkpoint folder outlasts
 
     def pieces(self) -> Iterator[tuple[str, int, str]]:
         """Each piece's text, line and file; an empty file name means the component's own."""

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from component_sdk._authoring.container_component import ContainerSpec, container_component
 from component_sdk._authoring.task import PipelineTask
+from component_sdk._components.container_component import ContainerSpec, container_component
 from component_sdk._runtime.signature import OutputPath
 from component_sdk.kubernetes._settings import append, message, parameter, text_map
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from component_sdk import __version__
 from component_sdk._errors import Error, MissingExtra
 from component_sdk._runner.engines import dask_worker
-from component_sdk._runner.jobs import Job, Outcome
-from component_sdk._runner.records import Failure
+from component_sdk._runner.model.jobs import Job, Outcome
+from component_sdk._runner.model.records import Failure
+from component_sdk._version import __version__
 
 try:
     import distributed

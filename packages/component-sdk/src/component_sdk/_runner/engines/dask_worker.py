@@ -10,10 +10,10 @@ import threading
 import time
 from typing import Any
 
-from component_sdk._runner import modules
+from component_sdk._runner.disk import modules
 from component_sdk._runner.engines.process import Worker
-from component_sdk._runner.jobs import Job, Outcome
-from component_sdk._runner.records import Failure
+from component_sdk._runner.model.jobs import Job, Outcome
+from component_sdk._runner.model.records import Failure
 
 # A submitter that was killed never says that its run has ended.
 _IDLE_SECONDS = 30

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from component_sdk._runner.engines.process import Worker, ready
 from component_sdk._runner.execution import attempt, environments, tracing
-from component_sdk._runner.jobs import Job, Outcome
-from component_sdk._runner.values import TaskError
+from component_sdk._runner.model.jobs import Job, Outcome
+from component_sdk._runner.model.values import TaskError
 
 
 def usable_cores() -> int:

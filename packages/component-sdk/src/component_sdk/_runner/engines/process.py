@@ -12,12 +12,12 @@ import sys
 import time
 from collections.abc import Callable, Iterable
 
-from component_sdk._runner import modules
+from component_sdk._runner.disk import modules
 from component_sdk._runner.engines import channel
 from component_sdk._runner.execution import tracing
-from component_sdk._runner.jobs import FRAMEWORKS, Code, Job, Outcome
-from component_sdk._runner.records import Failure
-from component_sdk._runner.wording import describe_exit
+from component_sdk._runner.model.formatting import describe_exit
+from component_sdk._runner.model.jobs import FRAMEWORKS, Code, Job, Outcome
+from component_sdk._runner.model.records import Failure
 
 POLL_SECONDS = 0.1
 _EXIT_HOOK_SECONDS = 5

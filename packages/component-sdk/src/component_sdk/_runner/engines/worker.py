@@ -15,8 +15,8 @@ from typing import NoReturn
 from component_sdk._runner.engines import channel
 from component_sdk._runner.engines.process import Worker
 from component_sdk._runner.execution import attempt, environments, isolation, tracing
-from component_sdk._runner.jobs import Job, Outcome, Requirements, log_of
-from component_sdk._runner.values import integers_of_any_size
+from component_sdk._runner.model.jobs import Job, Outcome, Requirements, log_of
+from component_sdk._runner.model.values import integers_of_any_size
 
 
 def main() -> NoReturn:

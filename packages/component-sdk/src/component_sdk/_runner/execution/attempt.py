@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Callable
 from types import TracebackType
 
-from component_sdk._runner import modules
+from component_sdk._runner.disk import modules
 from component_sdk._runner.execution import (
     checkpoints,
     containers,
@@ -19,9 +19,9 @@ from component_sdk._runner.execution import (
 )
 from component_sdk._runner.execution.loose_ends import LooseEnds
 from component_sdk._runner.execution.tracing import Trace
-from component_sdk._runner.jobs import FRAMEWORKS, Job, KfpFunction, OurFunction, Outcome
-from component_sdk._runner.records import Failure
-from component_sdk._runner.values import Json, TaskError
+from component_sdk._runner.model.jobs import FRAMEWORKS, Job, KfpFunction, OurFunction, Outcome
+from component_sdk._runner.model.records import Failure
+from component_sdk._runner.model.values import Json, TaskError
 from component_sdk._runtime.executor import execute
 from component_sdk._runtime.loading import load_function, release_assets
 from component_sdk._runtime.names import CHECKPOINT_VARIABLE
@@ -35,7 +35,7 @@ def perform(job: Job, debugger: Callable[[BaseException], None] | None = None) -
     outcome = Outcome(time.time())
     with (
         isolation.surroundings(job, job.variables),
-        checkpoints.claim(job.root, job.key, sys.path) as checkpoint,
+        checkpoints.claim(job.root, job.checkpoint_key, sys.path) as checkpoint,
         variables.watching(checkpoint.note),
     ):
         os.environ[CHECKPOINT_VARIABLE] = checkpoint.path

@@ -13,7 +13,7 @@ import shutil
 from collections.abc import Iterator
 from io import FileIO
 
-from component_sdk._runner import locks, modules
+from component_sdk._runner.disk import locks, modules
 
 FOLDER = "checkpoints"
 LIST_SUFFIX = ".modules"

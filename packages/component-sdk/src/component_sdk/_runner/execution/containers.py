@@ -8,11 +8,11 @@ import subprocess
 import sys
 from collections.abc import Iterator
 
-from component_sdk._runner.contents import is_remote
+from component_sdk._runner.disk.contents import is_remote
 from component_sdk._runner.flow.placeholders import expand_command
-from component_sdk._runner.jobs import Command, Job
-from component_sdk._runner.values import Json, TaskError
-from component_sdk._runner.wording import describe_exit
+from component_sdk._runner.model.formatting import describe_exit
+from component_sdk._runner.model.jobs import Command, Job
+from component_sdk._runner.model.values import Json, TaskError
 
 ENGINES = ("docker", "podman")
 _ENGINE_FAILED = 125

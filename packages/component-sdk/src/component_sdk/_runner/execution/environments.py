@@ -13,11 +13,11 @@ import sys
 import sysconfig
 from typing import NamedTuple
 
-from component_sdk._command import pip_options
-from component_sdk._runner import locks, modules
-from component_sdk._runner.contents import content_digest, digest_of
-from component_sdk._runner.jobs import Requirements
-from component_sdk._runner.values import TaskError
+from component_sdk._ir.command import pip_options
+from component_sdk._runner.disk import locks, modules
+from component_sdk._runner.disk.contents import content_digest, digest_of
+from component_sdk._runner.model.jobs import Requirements
+from component_sdk._runner.model.values import TaskError
 
 FOLDER = "environments"
 _LEFT_BY_BUILDS = re.compile(r"/(build|\.git|\.venv)|.*(/__pycache__|\.egg-info)")

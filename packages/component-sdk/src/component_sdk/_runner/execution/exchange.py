@@ -5,10 +5,10 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from component_sdk._ir import ANY_ARTIFACT
-from component_sdk._runner.contents import combine, content_digest, digest_of, is_remote, stamp
-from component_sdk._runner.jobs import Job
-from component_sdk._runner.values import (
+from component_sdk._ir.spec import ANY_ARTIFACT
+from component_sdk._runner.disk.contents import combine, content_digest, digest_of, is_remote, stamp
+from component_sdk._runner.model.jobs import Job
+from component_sdk._runner.model.values import (
     Artifact,
     Json,
     TaskError,

@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from component_sdk._runner.jobs import Job
+from component_sdk._runner.model.jobs import Job
 
 _PUMP_DRAIN_SECONDS = 5
 

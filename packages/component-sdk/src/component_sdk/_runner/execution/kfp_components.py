@@ -11,8 +11,8 @@ import types
 import typing
 from collections.abc import Sequence
 
-from component_sdk._runner.jobs import KfpFunction, Requirements
-from component_sdk._runner.values import Json
+from component_sdk._runner.model.jobs import KfpFunction, Requirements
+from component_sdk._runner.model.values import Json
 from component_sdk._runtime.values import from_json, to_json
 
 _MODULE = "ephemeral_component"

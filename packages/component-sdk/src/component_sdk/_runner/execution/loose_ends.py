@@ -15,7 +15,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from component_sdk._runner import modules
+from component_sdk._runner.disk import modules
 
 
 class LooseEnds:

@@ -14,9 +14,9 @@ from collections.abc import Callable, Iterable, Iterator
 from importlib.machinery import ExtensionFileLoader, SourceFileLoader
 from types import CodeType, ModuleType
 
-from component_sdk._imports import imports_in
-from component_sdk._runner import modules
-from component_sdk._runner.contents import ABSENT, digest_of
+from component_sdk._ir.imports import imports_in
+from component_sdk._runner.disk import modules
+from component_sdk._runner.disk.contents import ABSENT, digest_of
 
 _IMPORT_MACHINERY = ("importlib", "_frozen_importlib", __name__)
 # Those are unpacked from the component's own code, which the key covers.

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any
 
-from component_sdk._runner import modules
+from component_sdk._runner.disk import modules
 from component_sdk._runner.execution import isolation
 
 # Where `os.getenv`, `os.environ.get` and `os.path.expandvars` are written.

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from component_sdk._errors import SpecError
-from component_sdk._runner.values import Json, TaskError
+from component_sdk._runner.model.values import Json, TaskError
 from component_sdk._runtime.values import as_text
 
 Expression = Callable[[Json], Any]

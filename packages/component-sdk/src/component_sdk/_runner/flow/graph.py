@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from component_sdk._errors import SpecError
-from component_sdk._ir import upstream_tasks
+from component_sdk._ir.spec import upstream_tasks
 from component_sdk._runner.flow import expressions
-from component_sdk._runner.values import Json
+from component_sdk._runner.model.values import Json
 
 _COMPILER_GROUP = re.compile(r"(condition|condition-branches|for-loop|exit-handler)-\d+")
 

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from component_sdk._runner.values import Json, TaskError
+from component_sdk._runner.model.values import Json, TaskError
 from component_sdk._runtime.values import as_text
 
 _PLACEHOLDER = re.compile(r"\{\{\$(.*?)\}\}")

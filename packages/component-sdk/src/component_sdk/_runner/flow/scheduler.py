@@ -9,7 +9,7 @@ from component_sdk._errors import Error
 from component_sdk._runner.flow import expressions, wiring
 from component_sdk._runner.flow.graph import Node
 from component_sdk._runner.flow.wiring import Result
-from component_sdk._runner.values import Json, Values
+from component_sdk._runner.model.values import Json, Values
 
 Done = Callable[[Result], None]
 

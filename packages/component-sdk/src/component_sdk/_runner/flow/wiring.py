@@ -4,11 +4,11 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from component_sdk._ir import LIST, STRING
+from component_sdk._ir.spec import LIST, STRING
 from component_sdk._runner.flow import expressions
 from component_sdk._runner.flow.graph import Node
 from component_sdk._runner.flow.placeholders import expand_constant
-from component_sdk._runner.values import Json, TaskError, Values, conform, parameter_type
+from component_sdk._runner.model.values import Json, TaskError, Values, conform, parameter_type
 from component_sdk._runtime.values import as_text
 
 # google.rpc.Code

@@ -9,14 +9,14 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from component_sdk._runner import modules
-from component_sdk._runner.contents import combine, content_digest, digest_of, is_remote, stamp
-from component_sdk._runner.jobs import Outcome
+from component_sdk._runner.disk import modules
+from component_sdk._runner.disk.contents import combine, content_digest, digest_of, is_remote, stamp
+from component_sdk._runner.model.jobs import Outcome
+from component_sdk._runner.model.values import Artifact, Values
 from component_sdk._runner.storage.store import Store, as_column
-from component_sdk._runner.values import Artifact, Values
 
 # A file's times may be this coarse, so a stamp says nothing of a file changed more recently.
 _CLOCK_GRAIN_NS = 2_000_000_000
@@ -33,7 +33,13 @@ class Recipe(NamedTuple):
 
     @property
     def key(self) -> str:
-        return digest_of(sorted(self.ingredients.items()))
+        return self.key_without(())
+
+    def key_without(self, inputs: Sequence[str]) -> str:
+        ignored = {f"the input '{name}'" for name in inputs}
+        return digest_of(
+            sorted(item for item in self.ingredients.items() if item[0] not in ignored)
+        )
 
 
 class Hit(NamedTuple):

@@ -6,12 +6,12 @@ import sqlite3
 from dataclasses import dataclass
 from pathlib import Path
 
-from component_sdk._runner import locks
-from component_sdk._runner.jobs import log_of
-from component_sdk._runner.records import Failure, Run, TaskRecord, TaskState
+from component_sdk._runner.disk import locks
+from component_sdk._runner.model.jobs import log_of
+from component_sdk._runner.model.records import Failure, Run, TaskRecord, TaskState
+from component_sdk._runner.model.values import Json, Values
 from component_sdk._runner.storage.journal import LIVE_LOCK, mark_interrupted
 from component_sdk._runner.storage.store import RUNS, Store, StoreError
-from component_sdk._runner.values import Json, Values
 
 LATEST = "latest"
 _TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))")

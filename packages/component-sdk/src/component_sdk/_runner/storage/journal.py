@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from component_sdk._runner import locks
+from component_sdk._runner.disk import locks
 from component_sdk._runner.flow.graph import Node
-from component_sdk._runner.jobs import log_of
-from component_sdk._runner.records import Run, TaskRecord
-from component_sdk._runner.settings import Settings
+from component_sdk._runner.model.jobs import log_of
+from component_sdk._runner.model.records import Run, TaskRecord
+from component_sdk._runner.model.settings import Settings
+from component_sdk._runner.model.values import Values
 from component_sdk._runner.storage.store import RUNS, Store, as_column
-from component_sdk._runner.values import Values
 
 RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
 LIVE_LOCK = "running.lock"

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, Self
 
 from component_sdk._errors import Error
-from component_sdk._runner import locks
-from component_sdk._runner.contents import DATABASE_NAME
+from component_sdk._runner.disk import locks
+from component_sdk._runner.disk.contents import DATABASE_NAME
 from component_sdk._runner.execution import checkpoints
-from component_sdk._runner.values import Artifact, Json, Values
+from component_sdk._runner.model.values import Artifact, Json, Values
 
 FORMAT_VERSION = 1
 RUNS = "runs"

@@ -5,10 +5,9 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Optional
 
-from component_sdk._authoring.interface import constant
-from component_sdk._authoring.ports import Interface, Port
 from component_sdk._errors import ArgumentError
-from component_sdk._ir import IR
+from component_sdk._ir.ports import Interface, Port, constant
+from component_sdk._ir.spec import IR
 from component_sdk._runtime.values import WrongType, unwrap
 
 

@@ -4,13 +4,13 @@ import dataclasses
 import os
 from urllib.parse import unquote, urlsplit
 
-from component_sdk._ir import ANY_ARTIFACT
-from component_sdk._runner.contents import ABSENT, is_remote
+from component_sdk._ir.spec import ANY_ARTIFACT
+from component_sdk._runner.disk.contents import ABSENT, is_remote
 from component_sdk._runner.flow.graph import Node
 from component_sdk._runner.flow.placeholders import expand_constant
 from component_sdk._runner.flow.wiring import constant_of
+from component_sdk._runner.model.values import Artifact, Json, TaskError, Values
 from component_sdk._runner.storage.cache import Cache
-from component_sdk._runner.values import Artifact, Json, TaskError, Values
 from component_sdk._runtime.artifacts import artifact_from_json
 from component_sdk._runtime.values import as_text
 

@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from component_sdk._runner.records import TaskRecord
+from component_sdk._runner.model.records import TaskRecord
 
 
 def terminal_width() -> int | None:

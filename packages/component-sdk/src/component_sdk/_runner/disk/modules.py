@@ -9,10 +9,10 @@ import sys
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 
-from component_sdk._runner.contents import ABSENT, digest_of
+from component_sdk._runner.disk.contents import ABSENT, digest_of
 
 _SITE = re.compile(r"(.*[/\\](?:site|dist)-packages)(?:[/\\]|$)")
-OUR_FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "")
+OUR_FOLDER = os.path.join(Path(__file__).parents[2], "")
 _PYTHONS_FOLDERS = (
     os.path.join(os.path.dirname(os.__file__), ""),
     os.path.join(sys.base_exec_prefix, "DLLs", ""),

@@ -5,18 +5,18 @@ from collections.abc import Mapping
 from typing import Any
 
 from component_sdk._errors import ArgumentError
-from component_sdk._ir import IR
-from component_sdk._parameters import Inputs
+from component_sdk._ir.parameters import Inputs
+from component_sdk._ir.spec import IR
 from component_sdk._runner.execution.exchange import schema_of
 from component_sdk._runner.flow.graph import Node
-from component_sdk._runner.importers import import_artifact
-from component_sdk._runner.storage.cache import Cache
-from component_sdk._runner.values import (
+from component_sdk._runner.model.values import (
     Artifact,
     Json,
     TaskError,
     Values,
 )
+from component_sdk._runner.session.importers import import_artifact
+from component_sdk._runner.storage.cache import Cache
 from component_sdk._runtime.values import WrongType, to_json
 
 

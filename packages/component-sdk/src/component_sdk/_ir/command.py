@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from component_sdk._errors import SpecError
-from component_sdk._imports import imports_in
+from component_sdk._ir.imports import imports_in
 from component_sdk._runtime.program import HEADER, Program
 
 # In the order that they import each other.
@@ -43,7 +43,7 @@ def launcher_arguments() -> tuple[str, str]:
     """The script for `python -c`, and its first argument: the executor, packed."""
     modules = [("_runtime", "")]
     for name in _RUNTIME_MODULES:
-        text = (Path(__file__).parent / "_runtime" / f"{name}.py").read_text(encoding="utf-8")
+        text = (Path(__file__).parents[1] / "_runtime" / f"{name}.py").read_text(encoding="utf-8")
         modules.append((f"_runtime.{name}", _DOCSTRING.sub(r'\1""', text)))
     return _LAUNCHER, base64.b64encode(zlib.compress(json.dumps(modules).encode())).decode()
 

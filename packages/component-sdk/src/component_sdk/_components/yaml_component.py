@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from component_sdk._authoring.component import BaseComponent
 from component_sdk._authoring.config import TaskConfigField, TaskConfigPassthrough
-from component_sdk._authoring.ports import Interface
-from component_sdk._ir import IR
+from component_sdk._components.base import BaseComponent
+from component_sdk._ir.ports import Interface
+from component_sdk._ir.spec import IR
 
 
 class YamlComponent(BaseComponent):

@@ -7,12 +7,12 @@ from dataclasses import replace
 from typing import Any
 
 from component_sdk._authoring.places import mistake
-from component_sdk._authoring.ports import Interface, Port, Type
 from component_sdk._bundle.capture import Capture, capture
 from component_sdk._errors import DefinitionError
-from component_sdk._ir import FINAL_STATUS
+from component_sdk._ir.ports import Interface, Port, Type, constant
+from component_sdk._ir.spec import FINAL_STATUS
 from component_sdk._runtime.signature import NO_DEFAULT, SINGLE_OUTPUT, Slot, read_signature
-from component_sdk._runtime.values import WrongType, from_json, to_json, type_name, unwrap
+from component_sdk._runtime.values import WrongType, type_name, unwrap
 
 _SUPPORTED = "int, float, str, bool, list, dict, Literal, an Enum, a dataclass or an artifact type"
 _RETURNS = re.compile(r"Returns?:?\n")
@@ -99,15 +99,6 @@ class Signature:
             return Port(kind, True, constant(slot.default, kind, f"the default of {slot.name!r}"))
         except WrongType as error:
             raise self.error(str(error), slot.name) from None
-
-
-def constant(value: Any, kind: Type, where: str) -> Any:
-    """A value's JSON form, checked against a parameter's type."""
-    plain = to_json(value, where, kind.annotation)
-    # As in kfp, only the outer type of a list or dict has to match.
-    is_container = isinstance(plain, list | dict)
-    checked = from_json(plain, kind.annotation, where, lenient=is_container)
-    return plain if is_container else to_json(checked)
 
 
 def _describe(interface: Interface, docstring: str) -> None:

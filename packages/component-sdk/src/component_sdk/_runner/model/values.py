@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from component_sdk._errors import Error
-from component_sdk._ir import PYTHON_TYPES
+from component_sdk._ir.spec import PYTHON_TYPES
 from component_sdk._runtime.artifacts import artifact_from_json
 from component_sdk._runtime.values import truth_of
 

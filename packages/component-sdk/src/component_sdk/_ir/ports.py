@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from component_sdk._ir import (
+from component_sdk._ir.spec import (
     ANY_ARTIFACT,
     DOUBLE,
     FINAL_STATUS,
@@ -16,7 +16,14 @@ from component_sdk._ir import (
     STRUCT,
     TASK_CONFIG,
 )
-from component_sdk._runtime.values import choices, field_types, json_type, unwrap
+from component_sdk._runtime.values import (
+    choices,
+    field_types,
+    from_json,
+    json_type,
+    to_json,
+    unwrap,
+)
 
 _IR_TYPES: dict[type | None, str] = {kind: name for name, kind in PYTHON_TYPES.items()}
 
@@ -154,3 +161,12 @@ def by_section(entries: Iterable[tuple[str, Type, Any]]) -> dict[str, dict[str, 
     for name, kind, value in entries:
         sections.setdefault(kind.section, {})[name] = value
     return sections
+
+
+def constant(value: Any, kind: Type, where: str) -> Any:
+    """A value's JSON form, checked against a parameter's type."""
+    plain = to_json(value, where, kind.annotation)
+    # As in kfp, only the outer type of a list or dict has to match.
+    is_container = isinstance(plain, list | dict)
+    checked = from_json(plain, kind.annotation, where, lenient=is_container)
+    return plain if is_container else to_json(checked)

@@ -4,10 +4,10 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from component_sdk._ir import load_ir
-from component_sdk._runner.records import Run
-from component_sdk._runner.session import execute
-from component_sdk._runner.settings import Containers, Settings, resolve_root
+from component_sdk._files.loading import load_ir
+from component_sdk._runner.model.records import Run
+from component_sdk._runner.model.settings import Containers, Settings, resolve_root
+from component_sdk._runner.session.loop import execute
 
 
 def run(

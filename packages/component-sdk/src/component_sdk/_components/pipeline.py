@@ -6,13 +6,13 @@ from collections.abc import Callable
 from typing import Any, overload
 
 from component_sdk._authoring.channels import Channel
-from component_sdk._authoring.component import BaseComponent
 from component_sdk._authoring.config import PipelineConfig
 from component_sdk._authoring.graph import ACTIVE, Draft, Source
-from component_sdk._authoring.interface import Signature
 from component_sdk._authoring.task import PipelineTask, TaskNode
 from component_sdk._compile.wiring import wire
-from component_sdk._ir import IR
+from component_sdk._components.base import BaseComponent
+from component_sdk._components.interface import Signature
+from component_sdk._ir.spec import IR
 from component_sdk._runtime.signature import SINGLE_OUTPUT
 
 
@@ -88,10 +88,26 @@ class Pipeline(BaseComponent):
 
 
 @overload
-def pipeline(func: Callable[..., Any], **options: Any) -> Pipeline: ...
+def pipeline(
+    func: Callable[..., Any],
+    *,
+    name: str | None = None,
+    description: str | None = None,
+    pipeline_root: str | None = None,
+    display_name: str | None = None,
+    pipeline_config: PipelineConfig | None = None,
+) -> Pipeline: ...
 @overload
-def pipeline(func: None = None, **options: Any) -> Callable[[Callable[..., Any]], Pipeline]: ...
-def pipeline(  # type: ignore[misc]
+def pipeline(
+    func: None = None,
+    *,
+    name: str | None = None,
+    description: str | None = None,
+    pipeline_root: str | None = None,
+    display_name: str | None = None,
+    pipeline_config: PipelineConfig | None = None,
+) -> Callable[[Callable[..., Any]], Pipeline]: ...
+def pipeline(
     func: Callable[..., Any] | None = None,
     *,
     name: str | None = None,

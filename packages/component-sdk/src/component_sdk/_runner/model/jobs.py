@@ -4,8 +4,8 @@ import time
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from component_sdk._runner.records import Failure
-from component_sdk._runner.values import Json, Values
+from component_sdk._runner.model.records import Failure
+from component_sdk._runner.model.values import Json, Values
 from component_sdk._runtime.program import Program
 
 # These keep devices, thread pools and global switches for the life of a process.
@@ -49,7 +49,7 @@ class Job(NamedTuple):
     """One attempt at one task."""
 
     id: int
-    key: str
+    checkpoint_key: str
     code: Code
     requirements: Requirements
     inputs: Values

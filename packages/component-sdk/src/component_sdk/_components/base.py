@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 from component_sdk._authoring.channels import Channel, Template, template
 from component_sdk._authoring.graph import ACTIVE, Source, kubernetes_name
-from component_sdk._authoring.interface import constant
 from component_sdk._authoring.places import mistake
-from component_sdk._authoring.ports import Interface, Port, Type
 from component_sdk._authoring.task import PipelineTask, TaskNode
-from component_sdk._ir import FINAL_STATUS, IR, Origin
+from component_sdk._errors import DefinitionError
+from component_sdk._ir.ports import Interface, Port, Type, constant
+from component_sdk._ir.spec import FINAL_STATUS, IR, Origin
 from component_sdk._runtime.values import WrongType, to_json, unwrap
 
 
 class BaseComponent:
     """A step that a pipeline can call. Called outside one, it runs at once (see `local.init`)."""
 
+    # Set by `local.init`: runs a component on arguments, and gives its outputs.
+    _run_directly: ClassVar[Callable[[Any, dict[str, Any]], dict[str, Any]] | None] = None
     _is_container = True
     _passthroughs: tuple[Any, ...] = ()
 
@@ -55,9 +58,13 @@ class BaseComponent:
         self._check_names(positional, arguments)
         draft = ACTIVE.get()
         if draft is None:
-            from component_sdk import local
-
-            return PipelineTask(self.name, arguments, local._call(self, arguments))
+            if BaseComponent._run_directly is None:
+                raise DefinitionError(
+                    f"'{self.name}' was called outside a pipeline. Local environment not "
+                    "initialized: call local.init(local.SubprocessRunner()) first, or use "
+                    "component_sdk.run"
+                )
+            return PipelineTask(self.name, arguments, BaseComponent._run_directly(self, arguments))
         node = self._new_node(draft.task_names.claim(self.name), arguments)
         draft.current.add(node)
         outputs = _Outputs(

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from component_sdk._authoring import placeholders
-from component_sdk._authoring.component import BaseComponent
-from component_sdk._authoring.interface import Signature
-from component_sdk._authoring.ports import Interface
+from component_sdk._components import placeholders
+from component_sdk._components.base import BaseComponent
+from component_sdk._components.interface import Signature
+from component_sdk._ir.ports import Interface
 from component_sdk._runtime.signature import Slot
 
 

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from component_sdk._authoring.channels import Channel, placeholder, substitute, template
-from component_sdk._authoring.component import BaseComponent
 from component_sdk._authoring.graph import Names, Source
 from component_sdk._authoring.places import mistake
-from component_sdk._authoring.ports import Interface, Port, Type
 from component_sdk._authoring.task import PipelineTask
+from component_sdk._components.base import BaseComponent
+from component_sdk._ir.ports import Interface, Port, Type
 from component_sdk._runtime.signature import is_artifact_type
 from component_sdk._runtime.values import WrongType, to_json
 

@@ -1,11 +1,8 @@
 """The IR of anything that can be run: where authoring ends and running begins."""
 
-import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-
-from component_sdk._errors import DefinitionError
 
 STRING, INTEGER, DOUBLE = "STRING", "NUMBER_INTEGER", "NUMBER_DOUBLE"
 BOOLEAN, LIST, STRUCT = "BOOLEAN", "LIST", "STRUCT"
@@ -19,6 +16,8 @@ PYTHON_TYPES: dict[str, type] = {
     STRUCT: dict,
 }
 ANY_ARTIFACT = "system.Artifact"
+DEFAULT_IMAGE = "python:3.11"
+NO_PREVIEWS = "--disable_artifact_previews"
 
 
 @dataclass(frozen=True)
@@ -49,23 +48,3 @@ def upstream_tasks(task: dict[str, Any]) -> list[str]:
     keys = ("taskOutputParameter", "taskOutputArtifact", "taskFinalStatus")
     producers = [ref[key]["producerTask"] for ref in references for key in keys if key in ref]
     return list(dict.fromkeys([*task.get("dependentTasks", ()), *producers]))
-
-
-def load_ir(target: Any) -> IR:
-    """The IR of a pipeline or component, ours or kfp's, or of the file at a path."""
-    if isinstance(target, str | os.PathLike):
-        from component_sdk._files.reading import read_file
-
-        return read_file(Path(target))
-    if hasattr(type(target), "_compile"):
-        ir: IR = target._compile()
-        return ir
-    if type(target).__module__.startswith("kfp.") and hasattr(target, "pipeline_spec"):
-        import importlib
-
-        to_dict = importlib.import_module("google.protobuf.json_format").MessageToDict
-        return IR(to_dict(target.pipeline_spec), to_dict(target.platform_spec))
-    raise DefinitionError(
-        f"{target!r} is not a pipeline, a component or the path of a compiled file; "
-        "a function needs @dsl.pipeline or @dsl.component"
-    )

@@ -7,23 +7,23 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from component_sdk._errors import RunFailed
-from component_sdk._ir import IR
-from component_sdk._runner import modules
-from component_sdk._runner.arguments import bind
-from component_sdk._runner.echo import Echo, terminal_width
+from component_sdk._ir.spec import IR
+from component_sdk._runner.disk import modules
 from component_sdk._runner.engines.local import InProcess, Pool, usable_cores
 from component_sdk._runner.execution import environments
 from component_sdk._runner.flow.graph import read_graph
 from component_sdk._runner.flow.scheduler import Scheduler
-from component_sdk._runner.jobs import Engine
-from component_sdk._runner.planning import Planner
-from component_sdk._runner.records import Run, TaskRecord
-from component_sdk._runner.settings import Settings
+from component_sdk._runner.model.jobs import Engine
+from component_sdk._runner.model.records import Run, TaskRecord
+from component_sdk._runner.model.settings import Settings
+from component_sdk._runner.model.values import integers_of_any_size
+from component_sdk._runner.session.arguments import bind
+from component_sdk._runner.session.echo import Echo, terminal_width
+from component_sdk._runner.session.planning import Planner
+from component_sdk._runner.session.tasks import TaskRunner
 from component_sdk._runner.storage.cache import Cache
 from component_sdk._runner.storage.journal import Journal
 from component_sdk._runner.storage.store import Store
-from component_sdk._runner.tasks import TaskRunner
-from component_sdk._runner.values import integers_of_any_size
 
 Watcher = Callable[[Run, list[TaskRecord]], None]
 """Called often with the run and the tasks that are running."""

@@ -1,24 +1,20 @@
-"""`@dsl.component`: a Python function as a component."""
+"""A Python function as a component."""
 
 from __future__ import annotations
 
 import os
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, overload
+from typing import Any
 
-from component_sdk._authoring.component import BaseComponent
-from component_sdk._authoring.config import TaskConfigField, TaskConfigPassthrough
-from component_sdk._authoring.interface import Signature
+from component_sdk._authoring.config import TaskConfigPassthrough
 from component_sdk._authoring.places import mistake
-from component_sdk._bundle.capture import Capture, capture
-from component_sdk._ir import Origin
+from component_sdk._bundle.capture import Capture
+from component_sdk._components.base import BaseComponent
+from component_sdk._components.interface import Signature
+from component_sdk._ir.spec import DEFAULT_IMAGE, Origin
 from component_sdk._runtime.program import Program
-
-DEFAULT_IMAGE = "python:3.11"
-NO_PREVIEWS = "--disable_artifact_previews"
 
 
 @dataclass(frozen=True)
@@ -32,6 +28,7 @@ class Options:
     extras: tuple[Capture, ...]
     asset: Path | None
     passthroughs: tuple[TaskConfigPassthrough, ...]
+    checkpoint_ignores: tuple[str, ...]
     flags: tuple[str, ...]
 
 
@@ -50,6 +47,10 @@ class PythonComponent(BaseComponent):
                 )
             if slot.role == "embedded" and not options.asset:
                 raise signature.error(f"{slot.name!r} needs embedded_artifact_path", slot.name)
+        for name in options.checkpoint_ignores:
+            if name not in self._interface.inputs:
+                known = list(self._interface.inputs)
+                raise signature.error(f"checkpoint_ignores names {name!r}; the inputs are {known}")
         self.python_func = function
         self._capture = signature.capture
         self._options = options
@@ -61,7 +62,7 @@ class PythonComponent(BaseComponent):
         return self.python_func(**arguments)
 
     def _executor(self) -> tuple[dict[str, Any], Origin]:
-        from component_sdk._command import write_command
+        from component_sdk._ir.command import write_command
 
         program, origin = self._program()
         container = {
@@ -88,6 +89,7 @@ class PythonComponent(BaseComponent):
             packages=options.packages,
             index_urls=options.index_urls,
             trusted_hosts=options.trusted_hosts,
+            checkpoint_ignores=options.checkpoint_ignores,
         )
         if options.target_image:
             if "." in function.__qualname__:
@@ -115,73 +117,3 @@ class PythonComponent(BaseComponent):
                 program, asset=pack(options.asset, self._capture.place), asset_file=name
             )
         return program, replace(origin, salt=bundle.salt)
-
-
-def _strings(name: str, values: Sequence[str] | None) -> tuple[str, ...]:
-    if isinstance(values, str):
-        raise mistake(f"{name} takes a list: write [{values!r}]")
-    return tuple(map(str, values or ()))
-
-
-@overload
-def component(func: Callable[..., Any], **options: Any) -> PythonComponent: ...
-@overload
-def component(
-    func: None = None, **options: Any
-) -> Callable[[Callable[..., Any]], PythonComponent]: ...
-def component(  # type: ignore[misc]
-    func: Callable[..., Any] | None = None,
-    *,
-    base_image: str | None = None,
-    target_image: str | None = None,
-    packages_to_install: Sequence[str] | None = None,
-    pip_index_urls: Sequence[str] | None = None,
-    output_component_file: str | os.PathLike[str] | None = None,
-    install_kfp_package: bool = True,
-    kfp_package_path: str | None = None,
-    pip_trusted_hosts: Sequence[str] | None = None,
-    use_venv: bool = False,
-    additional_funcs: Sequence[Callable[..., Any]] | None = None,
-    embedded_artifact_path: str | os.PathLike[str] | None = None,
-    task_config_passthroughs: Sequence[TaskConfigPassthrough | TaskConfigField] | None = None,
-    artifact_previews: bool = True,
-    artifact_preview_rows: bool = True,
-) -> Any:
-    """Make a component of a function whose arguments are all annotated.
-
-    The helpers, imports, constants and classes of the same file that it uses go with it.
-    """
-    packages = _strings("packages_to_install", packages_to_install)
-    if kfp_package_path and install_kfp_package and not target_image:
-        packages += (str(kfp_package_path),)
-    asset = Path(embedded_artifact_path).absolute() if embedded_artifact_path else None
-    if asset and not asset.exists():
-        raise mistake(f"embedded_artifact_path {asset} does not exist")
-    flags = () if artifact_preview_rows else ("--artifact_preview_schema_only",)
-    options = Options(
-        base_image=base_image,
-        target_image=target_image,
-        packages=packages,
-        index_urls=_strings("pip_index_urls", pip_index_urls),
-        trusted_hosts=_strings("pip_trusted_hosts", pip_trusted_hosts),
-        use_venv=use_venv,
-        extras=tuple(capture(getattr(f, "python_func", f)) for f in additional_funcs or ()),
-        asset=asset,
-        passthroughs=tuple(
-            TaskConfigPassthrough(entry) if isinstance(entry, TaskConfigField) else entry
-            for entry in task_config_passthroughs or ()
-        ),
-        flags=flags if artifact_previews else (NO_PREVIEWS,),
-    )
-
-    def decorate(function: Callable[..., Any]) -> PythonComponent:
-        made = PythonComponent(function, options)
-        if output_component_file:
-            from component_sdk.compiler import Compiler
-
-            message = "output_component_file is deprecated; use Compiler().compile()"
-            warnings.warn(message, DeprecationWarning, stacklevel=2)
-            Compiler().compile(made, output_component_file)
-        return made
-
-    return decorate if func is None else decorate(func)

@@ -6,18 +6,18 @@ import time
 from collections import deque
 from dataclasses import dataclass
 
-from component_sdk._runner import importers
 from component_sdk._runner.engines.process import POLL_SECONDS
 from component_sdk._runner.flow.graph import Node
 from component_sdk._runner.flow.scheduler import Done
 from component_sdk._runner.flow.wiring import Result
-from component_sdk._runner.jobs import Engine, Job, Outcome, log_of
-from component_sdk._runner.planning import Planner
-from component_sdk._runner.records import Failure, TaskRecord, TaskState
-from component_sdk._runner.settings import Settings
+from component_sdk._runner.model.jobs import Engine, Job, Outcome, log_of
+from component_sdk._runner.model.records import Failure, TaskRecord, TaskState
+from component_sdk._runner.model.settings import Settings
+from component_sdk._runner.model.values import Json, Values
+from component_sdk._runner.session import importers
+from component_sdk._runner.session.planning import Planner
 from component_sdk._runner.storage.cache import Cache, Hit, Recipe
 from component_sdk._runner.storage.journal import Entry, Journal
-from component_sdk._runner.values import Json, Values
 
 _LONGEST_BACKOFF_SECONDS = 3600
 
@@ -71,7 +71,7 @@ class TaskRunner:
             return
         job, recipe = self._planner.plan(node, name, inputs, names)
         entry = self._journal.add(node, TaskRecord(name, "waiting"))
-        entry.key, entry.inputs = job.key, job.inputs
+        entry.key, entry.inputs = job.checkpoint_key, job.inputs
         switched_off = "" if self._settings.cache else "the run turns caching off"
         found = node.why_uncached or switched_off or self._cache.find(recipe)
         if isinstance(found, Hit):

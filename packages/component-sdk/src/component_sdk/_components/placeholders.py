@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from component_sdk._authoring.places import mistake
-from component_sdk._authoring.ports import Interface
+from component_sdk._ir.ports import Interface
 
 
 @dataclass(frozen=True)

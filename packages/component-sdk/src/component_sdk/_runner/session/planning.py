@@ -7,18 +7,32 @@ import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from component_sdk._command import fingerprint, imported_modules, read_program
-from component_sdk._ir import FINAL_STATUS, IR, STRING, TASK_CONFIG
-from component_sdk._runner.contents import digest_of
+from component_sdk._ir.command import fingerprint, imported_modules, read_program
+from component_sdk._ir.spec import FINAL_STATUS, IR, STRING, TASK_CONFIG
+from component_sdk._runner.disk.contents import digest_of
 from component_sdk._runner.execution import environments, kfp_components
 from component_sdk._runner.execution.exchange import schema_of
 from component_sdk._runner.flow import placeholders
 from component_sdk._runner.flow.graph import Node
 from component_sdk._runner.flow.wiring import with_unset
-from component_sdk._runner.jobs import Accelerator, Code, Command, Job, OurFunction, Requirements
-from component_sdk._runner.settings import Settings
+from component_sdk._runner.model.jobs import (
+    Accelerator,
+    Code,
+    Command,
+    Job,
+    OurFunction,
+    Requirements,
+)
+from component_sdk._runner.model.settings import Settings
+from component_sdk._runner.model.values import (
+    Json,
+    TaskError,
+    Values,
+    conform,
+    from_text,
+    parameter_type,
+)
 from component_sdk._runner.storage.cache import Recipe, input_ingredients
-from component_sdk._runner.values import Json, TaskError, Values, conform, from_text, parameter_type
 from component_sdk._runtime.values import as_text
 
 
@@ -69,7 +83,9 @@ class Planner:
         cores, accelerator = _resources(container.get("resources", {}), expand)
         job = Job(
             id=0,
-            key=recipe.key,
+            checkpoint_key=recipe.key_without(
+                code.program.checkpoint_ignores if isinstance(code, OurFunction) else ()
+            ),
             code=code,
             requirements=executor.requirements,
             inputs=inputs,

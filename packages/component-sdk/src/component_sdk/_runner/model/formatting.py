@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping
 from typing import get_args
 
-from component_sdk._runner.records import TaskState
+from component_sdk._runner.model.records import TaskState
 
 
 def duration(seconds: float | None) -> str:

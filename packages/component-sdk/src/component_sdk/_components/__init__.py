@@ -1,0 +1,1 @@
+"""The kinds of component: Python functions, containers, YAML files, importers and pipelines."""

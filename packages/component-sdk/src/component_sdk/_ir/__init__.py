@@ -1,0 +1,1 @@
+"""The IR, which the compiler writes and the runner reads."""

@@ -1,0 +1,1 @@
+"""Digests, locks and fingerprints of files and modules."""

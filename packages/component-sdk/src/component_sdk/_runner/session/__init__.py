@@ -1,0 +1,1 @@
+"""One run: its arguments, its tasks and its main loop."""
