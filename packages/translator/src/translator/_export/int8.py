@@ -56,7 +56,7 @@ class Int8Matrix(Matrix):
         integers = integer_product(
             to_bytes(x / largest, step, zero_point), self.columns(), zero_point
         )
-        return integers.float() * self.scales * (largest * step)
+        return integers.float() * (self.scales / steps) * largest
 
     def look_up(self, ids: Tensor) -> Tensor:
         return super().look_up(ids).float() * nn.functional.embedding(ids, self.scales[:, None])

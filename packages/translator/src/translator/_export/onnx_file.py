@@ -44,7 +44,8 @@ def example_source(model: Model) -> torch.Tensor:
 def trace(search: BeamSearch, src: torch.Tensor) -> Any:
     # The exporter warns about torchvision's absence and its own internals; no user can act on it.
     warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for library in ("torch.onnx", "onnx_ir"):
+        logging.getLogger(library).setLevel(logging.ERROR)
     program = torch.onnx.export(
         autograph_passes.convert(search),
         (src, torch.tensor([2]), torch.tensor([9])),

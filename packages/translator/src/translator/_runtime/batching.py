@@ -1,6 +1,7 @@
 """Running a search over many sentences, in batches of like length."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -42,10 +43,17 @@ def search_batch(sources: Sequence[Ids], pad_id: int, search: Search) -> list[Fo
     return [Found(*row) for row in zip(*(part.tolist() for part in search(src)), strict=True)]
 
 
-def search_all(sources: Sequence[Ids], pad_id: int, search: Search, batch_size: int) -> list[Found]:
-    """Each source's results, in the order given."""
+def search_all(
+    sources: Sequence[Ids], batches: list[list[int]], pad_id: int, search: Search, workers: int = 1
+) -> list[Found]:
+    """Each source's results, in the order given. `workers` batches are searched at a time."""
+
+    def run(batch: list[int]) -> list[Found]:
+        return search_batch([sources[index] for index in batch], pad_id, search)
+
     found: dict[int, Found] = {}
-    for batch in plan_batches(sources, batch_size):
-        results = search_batch([sources[index] for index in batch], pad_id, search)
-        found.update(zip(batch, results, strict=True))
+    with ThreadPoolExecutor(workers) as pool:
+        results = pool.map(run, batches) if workers > 1 else map(run, batches)
+        for batch, of_batch in zip(batches, results, strict=True):
+            found.update(zip(batch, of_batch, strict=True))
     return [found[index] for index in range(len(sources))]

@@ -1,6 +1,7 @@
 """A model file, opened: its tokenizers, and its search in an onnxruntime session."""
 
 import json
+import threading
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from translator._text.version_1 import Version1Codec
 SEARCH_KEY = "translator.search"
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 VERSION_1_BEAMS = 5
+BATCHES_FOR_EACH_THREAD = 2
 
 
 class Results(NamedTuple):
@@ -61,6 +63,11 @@ def open_session(path: Path, threads: int, device: str) -> Any:
     return session
 
 
+def identity(path: Path) -> tuple[int, ...] | None:
+    status = path.stat() if path.exists() else None
+    return status and (status.st_ino, status.st_size, status.st_mtime_ns)
+
+
 class ModelFile:
     codec: TextCodec
 
@@ -81,7 +88,27 @@ class ModelFile:
             raise TranslatorError(f"{path}: {error}") from None
         except Exception as error:  # tokenizers raises no narrower class.
             raise TranslatorError(f"{path}: its metadata is damaged: {one_line(error)}") from None
-        self.path, self.session = path, open_session(path, threads, device)
+        self.path, self.threads, self.device = path.absolute(), threads, device
+        self.opened, self.lock = identity(path), threading.Lock()
+        # By their thread counts. Each holds a copy of the weights.
+        self.sessions, self.used = {threads: open_session(path, threads, device)}, set[int]()
+
+    def plan_work(self, batches: int) -> tuple[Any, int]:
+        """A session, and how many batches to run in it at once.
+
+        Threads that each have a batch never wait for each other. With few batches, they share
+        each product instead, which needs a session with other settings.
+        """
+        side_by_side = self.device == "cpu" and batches >= BATCHES_FOR_EACH_THREAD * self.threads
+        threads = 1 if side_by_side else self.threads
+        with self.lock:
+            # A file that was replaced since is another model.
+            if threads not in self.sessions and identity(self.path) == self.opened:
+                self.sessions = {count: self.sessions[count] for count in self.used}
+                self.sessions[threads] = open_session(self.path, threads, self.device)
+            threads = threads if threads in self.sessions else next(iter(self.sessions))
+            self.used.add(threads)
+            return self.sessions[threads], self.threads // threads
 
     def check_options(self, beams: int, n_best: int, max_length: int | None) -> None:
         if self.version == 1 and (beams, n_best, max_length) != (self.beams, 1, None):
@@ -90,12 +117,14 @@ class ModelFile:
                 "beams, and has its own length limit. Train it again to choose these"
             )
 
-    def search(self, src: NDArray[np.int64], beams: int, max_length: int | None) -> Results:
+    def search(
+        self, session: Any, src: NDArray[np.int64], beams: int, max_length: int | None
+    ) -> Results:
         if self.version == 1:
-            (best,) = self.session.run(["tgt"], {"src": src})
+            (best,) = session.run(["tgt"], {"src": src})
             no_scores = np.full((len(src), 1), np.nan, np.float32)
             return Results(best[:, None], no_scores, np.zeros(len(src), bool))
         inputs = {"src": src, "beams": np.array([beams], np.int64)}
         if max_length is not None:
             inputs["max_length"] = np.array([max_length], np.int64)
-        return Results(*self.session.run(list(Results._fields), inputs))
+        return Results(*session.run(list(Results._fields), inputs))

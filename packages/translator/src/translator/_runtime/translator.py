@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from translator._errors import TranslatorError, TranslatorWarning
-from translator._runtime.batching import Found, search_all
+from translator._runtime.batching import Found, plan_batches, search_all
 from translator._runtime.model_file import PROVIDERS, ModelFile
 from translator._text.codec import Encoded
 from translator._text.sentences import encode_line, join_sentences
@@ -156,8 +156,10 @@ class Translator:
 
         encoded = [encode_line(line, codec, split_sentences) for line in checked_lines(lines)]
         sources = [sentence.ids for sentences in encoded for sentence in sentences]
-        search = partial(file.search, beams=beams, max_length=max_length)
-        found = iter(search_all(sources, codec.settings.pad_id, search, batch_size))
+        batches = plan_batches(sources, batch_size)
+        session, workers = file.plan_work(len(batches))
+        search = partial(file.search, session, beams=beams, max_length=max_length)
+        found = iter(search_all(sources, batches, codec.settings.pad_id, search, workers))
         results = []
         for number, sentences in enumerate(encoded, 1):
             of_line = list(itertools.islice(found, len(sentences)))

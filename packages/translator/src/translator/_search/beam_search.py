@@ -56,7 +56,7 @@ class BeamSearch(nn.Module):
         # Each beam offers enough candidates to go on even if the best of them all end.
         choices = 1 + len(settings.end_ids)
         width: int = beams[0].clamp(1, self.vocab_size // choices).item()  # type: ignore[assignment]
-        torch._check(width >= 1)
+        torch._check(width >= 1)  # type: ignore[no-untyped-call]
         greedy, real = beams == 1, src != settings.pad_id
         source, limits = self.network.encode(src, real), self.length_limits(real, max_length)
 
@@ -72,7 +72,7 @@ class BeamSearch(nn.Module):
         visible, made_at = scores[:, :1, None][:, :, :0], src.new_zeros(0)
         step, last = src.new_zeros(1), live.tokens[:, :, 0]
 
-        while (rows >= 0).any():
+        while torch.ones_like(rows).sum() > 0:
             done = torch.zeros_like(rows, dtype=torch.bool)
             while not done.any():
                 own = torch.arange(last.shape[1], device=device)
@@ -96,7 +96,7 @@ class BeamSearch(nn.Module):
                 done = self.cannot_improve(live, ended, step, limits, greedy)
 
             new = ended.tokens.shape[2] - 1 - hypotheses.shape[2]
-            torch._check(new >= 0)
+            torch._check(new >= 0)  # type: ignore[no-untyped-call]
             hypotheses = torch.cat(
                 [hypotheses, src.new_full((batch, width, new), settings.pad_id)], 2
             )

@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 
 from translator._models.model import Model
-from translator._runtime.batching import search_all
+from translator._runtime.batching import plan_batches, search_all
 from translator._runtime.model_file import Results
 from translator._search.beam_search import BeamSearch
 from translator._search.operators import Matrix
@@ -29,7 +29,7 @@ def translate_eagerly(
 
     encoded = [encode_line(line, model.codec, split_sentences=True) for line in lines]
     sources = [sentence.ids for sentences in encoded for sentence in sentences]
-    found = iter(search_all(sources, model.search.pad_id, run, BATCH_SIZE))
+    found = iter(search_all(sources, plan_batches(sources, BATCH_SIZE), model.search.pad_id, run))
     return [
         join_sentences([model.codec.decode(next(found).hypotheses[0]) for _ in sentences])
         for sentences in encoded
