@@ -1,7 +1,7 @@
 """`component_sdk.run`."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from component_sdk._files.loading import load_ir
@@ -22,6 +22,8 @@ def run(
     show_output: bool = False,
     debug: bool = False,
     dry_run: bool = False,
+    rerun: str | Sequence[str] = (),
+    container_engine: str | None = None,
 ) -> Run:
     """Run a pipeline, a component or a compiled YAML file, and wait for it.
 
@@ -51,5 +53,7 @@ def run(
         show_output=show_output,
         debug=debug,
         dry_run=dry_run,
+        rerun=(rerun,) if isinstance(rerun, str) else tuple(rerun),
+        container_engine=container_engine,
     )
     return execute(load_ir(pipeline), {} if arguments is None else arguments, settings)

@@ -24,8 +24,8 @@ def build_command(
         Engine | None, typer.Option(help="What to build with.  [default: the first one found]")
     ] = None,
     platform: Annotated[
-        str | None, typer.Option(help="The image's platform, such as linux/amd64.")
-    ] = None,
+        str, typer.Option(help="The image's platform: that of the cluster's nodes.")
+    ] = "linux/amd64",
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace files that you wrote or edited.")
     ] = False,

@@ -50,6 +50,19 @@ def run_command(
             "'all' sends Python components to the engine too."
         ),
     ] = Containers.engine,
+    engine: Annotated[
+        str | None,
+        typer.Option(
+            "--engine",
+            "--container-engine",
+            metavar="docker|podman",
+            help="The container engine.  [default: the first one that answers]",
+        ),
+    ] = None,
+    rerun: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TASK", help="Run this task again, whatever the cache has."),
+    ] = None,
     show_output: Annotated[
         bool, typer.Option("--show-output", help="Copy the tasks' output to standard error.")
     ] = False,
@@ -74,6 +87,8 @@ def run_command(
         show_output=show_output,
         debug=debug,
         dry_run=dry_run,
+        rerun=tuple(rerun or ()),
+        container_engine=engine,
     )
     ir = load_ir(load_target(target))
     values = read_arguments(Inputs(ir), pairs or [], arguments)

@@ -1,22 +1,21 @@
 """Build and push a context with docker or podman."""
 
-import shutil
 import subprocess
 
 from component_sdk._errors import BuildError
 from component_sdk._images.context import Context
+from component_sdk._runner.execution.containers import find_engine
 
 _STANDARD_ERROR = 2
 
 
 def build_image(context: Context, *, engine: str | None, platform: str | None, push: bool) -> None:
     """Build one image, under every name that the components give it."""
-    names = [engine] if engine else ["docker", "podman"]
-    program = next(filter(None, map(shutil.which, names)), None)
+    program = find_engine(engine)
     if program is None:
         raise BuildError(
             f"the context in {context.folder} is written, but building it needs "
-            f"{' or '.join(names)} on the PATH"
+            f"{engine or 'docker or podman'} on the PATH"
         )
     options = [word for image in context.images for word in ("--tag", image)]
     if platform:

@@ -27,6 +27,10 @@ class Origin:
     file: str
     import_root: str  # on sys.path, it makes the file's own package and siblings importable
     salt: str = ""  # a digest of the constants that the task computes again
+    # Module-level names, with the `object_digest` that each must have in the task.
+    expected_values: tuple[tuple[str, str], ...] = ()
+    # Names whose embedded value holds a secret, with the environment variable that it is from.
+    secrets: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,10 @@
 from __future__ import annotations
 import __future__
 
-import base64
-import functools
 import importlib
-import io
 import linecache
 import os
 import sys
-import tempfile
 import types
 import typing
 from collections.abc import Callable
@@ -29,7 +25,9 @@ GIVEN_NAMES: dict[str, Any] = {
 }
 
 
-def load_function(program: Program, file: str | None = None) -> Callable[..., Any]:
+def load_function(
+    program: Program, file: str | None = None, asset_folder: str | None = None
+) -> Callable[..., Any]:
     """Run the program's source in a new module. Tracebacks name `file`, if it is given."""
     if program.source is None:
         module = importlib.import_module(program.module)
@@ -37,7 +35,7 @@ def load_function(program: Program, file: str | None = None) -> Callable[..., An
         module = sys.modules[MODULE] = types.ModuleType(MODULE)
         vars(module).update(GIVEN_NAMES, __package__=program.package, __file__=file or program.file)
         if program.asset:
-            folder = _unpack(program.asset).name
+            folder = _unpack(program.asset, asset_folder)
             vars(module)[ASSET] = os.path.join(folder, program.asset_file).rstrip(os.sep)
             if folder not in sys.path:
                 sys.path.insert(0, folder)
@@ -49,7 +47,6 @@ def load_function(program: Program, file: str | None = None) -> Callable[..., An
     return typing.cast(Callable[..., Any], getattr(function, "python_func", function))
 
 
-@functools.lru_cache(maxsize=256)
 def _compile(program: Program, file: str | None) -> tuple[list[types.CodeType], dict[str, Any]]:
     """Code at the author's line numbers, and linecache entries for files that are not here."""
     flags = __future__.annotations.compiler_flag if program.postponed else 0
@@ -67,17 +64,14 @@ def _compile(program: Program, file: str | None) -> tuple[list[types.CodeType], 
     return codes, listings
 
 
-def release_assets() -> None:
-    """Remove the unpacked assets, for a process that may end without cleaning up."""
-    _unpack.cache_clear()
-
-
-@functools.cache
-def _unpack(asset: str) -> tempfile.TemporaryDirectory[str]:
+def _unpack(asset: str, folder: str | None) -> str:
+    import base64
+    import io
+    import tempfile
     import zipfile
 
-    folder = tempfile.TemporaryDirectory(prefix="embedded-")
+    folder = folder or tempfile.mkdtemp(prefix="embedded-")
     with zipfile.ZipFile(io.BytesIO(base64.b64decode(asset))) as archive:
         for member in archive.infolist():
-            os.chmod(archive.extract(member, folder.name), member.external_attr >> 16)
+            os.chmod(archive.extract(member, folder), member.external_attr >> 16)
     return folder

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import sys
+from collections.abc import Iterable
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 
@@ -20,13 +21,13 @@ _PYTHONS_FOLDERS = (
 
 
 def site_of(path: str) -> str | None:
-    match = _SITE.match(path)
+    match = _SITE.match(path) if "-packages" in path else None
     return match[1] if match else None
 
 
 def is_own(file: str) -> bool:
     """Whether a file is the user's: outside Python and site-packages, or installed from a path."""
-    if file.startswith(OUR_FOLDER):
+    if file.startswith((OUR_FOLDER, "<frozen ")):
         return False
     site = site_of(file)
     return file in _installed_from_paths(site) if site else not file.startswith(_PYTHONS_FOLDERS)
@@ -36,7 +37,7 @@ def is_users_folder(folder: str) -> bool:
     return site_of(folder) is None and is_own(os.path.join(folder, ""))
 
 
-def forget_installations() -> None:
+def clear_installation_cache() -> None:
     _installed_from_paths.cache_clear()
 
 
@@ -66,17 +67,25 @@ def file_fingerprint(file: str | None) -> str:
     return ABSENT
 
 
-def variable_fingerprint(value: str | None) -> str:
-    return ABSENT if value is None else digest_of(value)
+def loaded_file(name: str) -> str | None:
+    """The file of a loaded module, read without attribute access, which wakes lazy modules."""
+    try:
+        spec = object.__getattribute__(sys.modules.get(name), "__dict__").get("__spec__")
+    except AttributeError:
+        return None
+    return spec.origin if getattr(spec, "has_location", False) else None
 
 
-def fingerprint(subject: str, search_path: list[str]) -> str:
-    """The present state of `module:NAME`, `file:PATH`, `library:NAME` or `variable:NAME`."""
-    kind, _, name = subject.partition(":")
-    if kind == "variable":
-        return variable_fingerprint(os.environ.get(name))
-    file = name if kind == "file" else find_file(name, search_path)
-    return _release_of(file) if kind == "library" and file else file_fingerprint(file)
+def loaded_own_modules(names: Iterable[str]) -> dict[str, str]:
+    """The file of each of these loaded modules that is the user's."""
+    files = {name: loaded_file(name) for name in names if name != "__main__"}
+    return {name: file for name, file in files.items() if file and is_own(file)}
+
+
+def loaded_libraries(names: Iterable[str]) -> list[str]:
+    """The outermost installed packages among these loaded modules."""
+    outermost = (name for name in names if not loaded_file(name.rpartition(".")[0]))
+    return sorted(name for name in outermost if site_of(loaded_file(name) or ""))
 
 
 def _ask_other_finders(name: str, folders: list[str] | None) -> ModuleSpec | None:
@@ -88,7 +97,7 @@ def _ask_other_finders(name: str, folders: list[str] | None) -> ModuleSpec | Non
     return None
 
 
-def _release_of(file: str) -> str:
+def release_of(file: str) -> str:
     """The name and version of the distribution that installed a file, and where it came from."""
     site = site_of(file)
     if site is not None:

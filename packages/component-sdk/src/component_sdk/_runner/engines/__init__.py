@@ -1,1 +1,1 @@
-"""Where attempts run: in worker processes here, or on a Dask cluster."""
+"""Where attempts run: under fork servers here, or on a Dask cluster."""

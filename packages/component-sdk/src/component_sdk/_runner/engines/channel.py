@@ -1,11 +1,34 @@
-"""Objects over the socket between a worker and the process that started it."""
+"""How the runner starts a fork server, and the messages between the two."""
 
+import os
 import pickle
 import socket
 import struct
-from typing import Any
+from typing import Any, NamedTuple
 
+from component_sdk._runner.disk.modules import OUR_FOLDER
+
+INTERRUPT = "interrupt"
 _LENGTH = struct.Struct("!Q")
+
+
+class Relocation(NamedTuple):
+    """A server's answer to a job that must run in a virtual environment."""
+
+    python: str
+    commands: str
+    site_packages: str
+
+
+def python_command(python: str, module: str) -> list[str]:
+    """The command that calls `main` of one of this package's modules, in any environment."""
+    home = os.path.dirname(os.path.normpath(OUR_FOLDER))
+    return [
+        python,
+        "-P",
+        "-c",
+        f"import sys; sys.path.append({home!a}); from {module} import main; main()",
+    ]
 
 
 def send(channel: socket.socket, message: object) -> None:

@@ -21,7 +21,7 @@ except ImportError:
     raise MissingExtra("dask", "Running on Dask") from None
 
 _CONNECT_SECONDS = 10
-_SURVEY_SECONDS = 2.0
+_REFRESH_SECONDS = 2.0
 # Long enough for a nanny to replace a lost worker.
 _RESOURCE_GRACE_SECONDS = 30.0
 # More than the workers can start, so that none idles and an adaptive cluster sees the demand.
@@ -51,12 +51,12 @@ class DaskEngine:
         self._ended: queue.SimpleQueue[tuple[int, Any]] = queue.SimpleQueue()
         self._refused: list[tuple[int, Outcome]] = []
         self._workers: list[dict[str, Any]] = []
-        self._surveyed = 0.0
+        self._refreshed = 0.0
         self._marker = root / f"dask-{self._token}"
         try:
             self._marker.touch()
             self._check_workers()
-            self._survey()
+            self._refresh_workers()
         except BaseException:
             self.close()
             raise
@@ -72,7 +72,7 @@ class DaskEngine:
     def submit(self, job: Job) -> None:
         resources = self._resources_for(job)
         if resources and not self._can_meet(resources):
-            self._survey()
+            self._refresh_workers()
             resources = self._resources_for(job)
             if self._workers and not self._can_meet(resources):
                 self._refused.append((job.id, self._unmet(resources)))
@@ -98,10 +98,14 @@ class DaskEngine:
                 if number in self._submitted and self._submitted[number].future is future:
                     del self._submitted[number]
                     ended.append((number, _outcome_of(future)))
-        if time.monotonic() - self._surveyed > _SURVEY_SECONDS:
-            self._survey()
+        if time.monotonic() - self._refreshed > _REFRESH_SECONDS:
+            self._refresh_workers()
             ended += self._give_up_on_lost_resources()
         return ended
+
+    def interrupt(self) -> None:
+        with contextlib.suppress(Exception):
+            self._client.run(dask_worker.interrupt_run, self._token, on_error="ignore")
 
     def close(self) -> None:
         self._marker.unlink(missing_ok=True)
@@ -135,11 +139,11 @@ class DaskEngine:
                 has = f"component-sdk {version}" if version else "no component-sdk"
                 raise ClusterError(f"the Dask worker {address} has {has}; it needs {__version__}")
 
-    def _survey(self) -> None:
+    def _refresh_workers(self) -> None:
         if self._client.status != "running":
             raise ClusterError("lost the connection to the Dask scheduler")
         self._workers = list(self._client.scheduler_info(n_workers=-1).get("workers", {}).values())
-        self._surveyed = time.monotonic()
+        self._refreshed = time.monotonic()
 
     def _resources_for(self, job: Job) -> dict[str, float]:
         """By the accelerator's own name where a worker uses that, and otherwise GPU or TPU."""

@@ -1,8 +1,4 @@
-"""What runs inside a Dask worker.
-
-A task changes its process's environment, folder and output, and must be killable, so each of
-the Dask worker's threads hands its job to a child process: the same one as on a laptop.
-"""
+"""What runs inside a Dask worker: each of its threads hands its job to a fork server."""
 
 import os
 import pickle
@@ -11,16 +7,27 @@ import time
 from typing import Any
 
 from component_sdk._runner.disk import modules
-from component_sdk._runner.engines.process import Worker
+from component_sdk._runner.engines.process import POLL_SECONDS, IdleServers, Server, ready
 from component_sdk._runner.model.jobs import Job, Outcome
 from component_sdk._runner.model.records import Failure
 
 # A submitter that was killed never says that its run has ended.
 _IDLE_SECONDS = 30
+_SPARE_SERVERS = 2
+
+
+class _Run:
+    """One run's servers on this Dask worker."""
+
+    def __init__(self, threads: int) -> None:
+        self.idle = IdleServers(threads + _SPARE_SERVERS)
+        self.busy = 0
+        self.interrupted = self.ended = False
+        self.expiry: threading.Timer | None = None
+
 
 _lock = threading.Lock()
-_idle: dict[Worker, tuple[str, threading.Timer]] = {}
-_busy: dict[Worker, tuple[str, threading.Event]] = {}
+_runs: dict[str, _Run] = {}
 
 
 class Parcel:
@@ -50,52 +57,61 @@ def perform(parcel: Parcel, run: str, marker: str) -> Parcel:
         return Parcel(Outcome(time.time(), failure=failure))
     # The worker has libraries of its own; only the user's folders come from the submitter.
     folders = [path for path in job.search_path if modules.is_users_folder(path)]
-    worker, run_ended = _borrow(run)
-
-    def cancelled() -> bool:
-        task = host.state.tasks.get(key)
-        return run_ended.is_set() or task is None or task.state == "cancelled"
-
+    job = job._replace(search_path=folders)
+    state, server = _borrow(run, job, host.state.nthreads)
     try:
-        return Parcel(worker.run(job._replace(search_path=folders), cancelled))
+        if not state.interrupted:
+            server.start(job)
+        told = False
+        while server.job is not None:
+            task = host.state.tasks.get(key)
+            if state.ended or task is None or task.state == "cancelled":
+                break
+            if state.interrupted and not told:
+                told = True
+                server.interrupt()
+            if outcome := server.poll(bool(ready([server], POLL_SECONDS))):
+                return Parcel(outcome)
+        return Parcel(Outcome(time.time(), failure=Failure("Cancelled", "")))
     finally:
-        _give_back(worker)
+        _give_back(run, state, server)
 
 
-def end_run(run: str) -> None:
-    """Stop the run's child processes on this Dask worker."""
+def interrupt_run(run: str) -> None:
     with _lock:
-        idle = [worker for worker, (owner, _) in _idle.items() if owner == run]
-        for owner, run_ended in _busy.values():
-            if owner == run:
-                run_ended.set()
-    for worker in idle:
-        _retire(worker)
+        _runs.setdefault(run, _Run(0)).interrupted = True
 
 
-def _borrow(run: str) -> tuple[Worker, threading.Event]:
+def end_run(run: str, *, only_if_idle: bool = False) -> None:
+    """Stop the run's processes on this Dask worker."""
     with _lock:
-        worker = next((worker for worker, (owner, _) in _idle.items() if owner == run), None)
-        if worker is None:
-            worker = Worker()
-        else:
-            _idle.pop(worker)[1].cancel()
-        _busy[worker] = (run, threading.Event())
-        return worker, _busy[worker][1]
+        state = _runs.get(run)
+        if state is not None and not (only_if_idle and state.busy):
+            del _runs[run]
+            state.ended = True
+            state.idle.close()
+            if state.expiry:
+                state.expiry.cancel()
 
 
-def _give_back(worker: Worker) -> None:
+def _borrow(run: str, job: Job, threads: int) -> tuple[_Run, Server]:
     with _lock:
-        run, run_ended = _busy.pop(worker)
-        timer = threading.Timer(0 if run_ended.is_set() else _IDLE_SECONDS, _retire, [worker])
-        timer.daemon = True
-        _idle[worker] = (run, timer)
-        timer.start()
+        state = _runs.setdefault(run, _Run(threads))
+        state.busy += 1
+        return state, state.idle.take(job)
 
 
-def _retire(worker: Worker) -> None:
+def _give_back(run: str, state: _Run, server: Server) -> None:
+    if server.job is not None:
+        server.stop()
     with _lock:
-        if worker not in _idle:
+        state.busy -= 1
+        if state.ended:
+            server.stop()
             return
-        _idle.pop(worker)[1].cancel()
-    worker.stop()
+        state.idle.put(server)
+        if state.expiry:
+            state.expiry.cancel()
+        state.expiry = threading.Timer(_IDLE_SECONDS, end_run, [run], {"only_if_idle": True})
+        state.expiry.daemon = True
+        state.expiry.start()

@@ -1,8 +1,6 @@
-"""A worker process, as the process that owns it sees it."""
+"""Fork servers, as the process that owns them sees them."""
 
-import atexit
 import contextlib
-import gc
 import os
 import selectors
 import signal
@@ -10,61 +8,59 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
-from component_sdk._runner.disk import modules
 from component_sdk._runner.engines import channel
-from component_sdk._runner.execution import tracing
 from component_sdk._runner.model.formatting import describe_exit
-from component_sdk._runner.model.jobs import FRAMEWORKS, Code, Job, Outcome
+from component_sdk._runner.model.jobs import Job, Outcome, Requirements
 from component_sdk._runner.model.records import Failure
 
 POLL_SECONDS = 0.1
-_EXIT_HOOK_SECONDS = 5
-_PACKAGE_HOME = os.path.dirname(os.path.normpath(modules.OUR_FOLDER))
-_START = (
-    f"import sys; sys.path.append({_PACKAGE_HOME!a}); "
-    "from component_sdk._runner.engines.worker import main; main()"
-)
-# Their thread pools, devices or random state must not be copied into several workers.
-_UNSAFE_TO_FORK = (*FRAMEWORKS, "numpy", "grpc")
+# For a server to end its task's processes, and put back the inputs that they changed.
+_CLEANUP_SECONDS = 3
+_SERVER_MODULE = "component_sdk._runner.engines.server"
 
 
-def fork_is_safe() -> bool:
-    if sys.platform != "linux" or any(name in sys.modules for name in _UNSAFE_TO_FORK):
-        return False
-    try:
-        single_threaded = len(os.listdir("/proc/self/task")) == 1
-    except OSError:
-        return False
-    own_modules = tracing.loaded_own_modules(list(sys.modules))
-    return single_threaded and not any(map(tracing.is_compiled, own_modules))
-
-
-class Worker:
+class Server:
     """Performs one job at a time, in a process that is started on need and replaced if lost."""
 
-    def __init__(self, *, python: str = sys.executable, may_fork: bool = False) -> None:
+    def __init__(self) -> None:
         self.job: Job | None = None
-        self._python, self._may_fork = python, may_fork
+        self._last_job: Job | None = None
         self._process: _Process | None = None
+        self._relocation: channel.Relocation | None = None
         self._started = 0.0
-        self._reimport_fails = False
-        self._kept_for: Code | None = None
-        """The only component that may have the process again, since it loaded a framework."""
 
     def fileno(self) -> int:
         assert self._process is not None
         return self._process.connection.fileno()
 
+    def suits(self, job: Job) -> bool:
+        """Whether the job would find nothing in this server that it does not load itself."""
+        last = self._last_job
+        return last is None or (
+            (last.requirements, last.process_variables) == (job.requirements, job.process_variables)
+            and set(last.preload.libraries) <= set(job.preload.libraries)
+            and (last.search_path == job.search_path or not last.preload.libraries)
+        )
+
+    @property
+    def warmth(self) -> int:
+        """How many imports it has made ahead."""
+        return len(self._last_job.preload.libraries) if self._last_job else 0
+
     def start(self, job: Job) -> None:
-        died = self._process is not None and self._process.status() is not None
-        if died or self._kept_for not in (None, job.code):
-            self.stop()
+        self.job, self._last_job, self._started = job, job, time.time()
+        python, variables = sys.executable, job.process_variables
+        if moved := self._relocation:
+            path = os.pathsep.join([moved.commands, os.environ.get("PATH", os.defpath)])
+            python, variables = moved.python, {"PATH": path} | variables
+            search_path = [moved.site_packages, *job.search_path]
+            job = job._replace(requirements=Requirements(), search_path=search_path)
+        if self._process is not None and self._process.popen.poll() is not None:
+            self._end_process(0)
         if self._process is None:
-            forks = self._may_fork and not self._reimport_fails and fork_is_safe()
-            self._process = _Process(None if forks else self._python)
-        self.job, self._started = job, time.time()
+            self._process = _Process(python, variables)
         # A death at this point shows in `poll`.
         with contextlib.suppress(OSError):
             channel.send(self._process.connection, job)
@@ -73,144 +69,102 @@ class Worker:
         """The job's outcome, once there is one."""
         job, process = self.job, self._process
         assert job is not None and process is not None
-        if readable:
-            try:
-                return self._settle(job, channel.receive(process.connection))
-            except (EOFError, OSError):
-                process.let_end(_EXIT_HOOK_SECONDS)
-        elif job.timeout is not None and time.time() - self._started > job.timeout:
+        if not readable:
+            if job.timeout is None or time.time() - self._started <= job.timeout:
+                return None
             self.stop()
             message = f"the task ran past its limit of {job.timeout:g} s"
             return Outcome(self._started, failure=Failure("TimeoutError", message))
-        elif process.status() is None:
-            # The socket alone does not tell: a child of the dead task may hold it open.
-            return None
-        self.stop()
-        message = f"the worker process {describe_exit(process.status() or 0)}"
-        return Outcome(self._started, failure=Failure("WorkerDied", message))
-
-    def run(self, job: Job, cancelled: Callable[[], bool] = lambda: False) -> Outcome:
+        try:
+            answer: Outcome | channel.Relocation = channel.receive(process.connection)
+        except (EOFError, OSError):
+            self.stop()
+            message = f"the fork server {describe_exit(process.popen.returncode)}"
+            return Outcome(self._started, failure=Failure("WorkerDied", message))
+        if isinstance(answer, Outcome):
+            self.job = None
+            return answer
+        self._end_process(0)
+        self._relocation = answer
         self.start(job)
-        while not cancelled():
-            if outcome := self.poll(bool(ready([self], POLL_SECONDS))):
-                return outcome
-        self.stop()
-        return Outcome(self._started, failure=Failure("Cancelled", ""))
+        return None
+
+    def interrupt(self) -> None:
+        if self._process is not None and self.job is not None:
+            with contextlib.suppress(OSError):
+                channel.send(self._process.connection, channel.INTERRUPT)
 
     def stop(self) -> None:
-        """Kill a busy process. An idle one first gets a moment for its libraries' exit hooks."""
-        process, idle = self._process, self.job is None
-        self._process = self.job = self._kept_for = None
+        busy, self.job = self.job is not None, None
+        self._end_process(_CLEANUP_SECONDS if busy else 0)
+
+    def _end_process(self, seconds: float) -> None:
+        process, self._process = self._process, None
         if process is not None:
-            try:
-                if idle:
-                    process.let_end(_EXIT_HOOK_SECONDS)
-            finally:
-                process.kill()
-
-    def _settle(self, job: Job, outcome: Outcome) -> Outcome | None:
-        self.job, self._kept_for = None, job.code if outcome.loaded_framework else None
-        if outcome.needs_new_worker:
-            self._reimport_fails = True
-            self.stop()
-            self.start(job)
-            return None
-        if outcome.spoiled_worker or (outcome.loaded_own_code and self._reimport_fails):
-            self.stop()
-        return outcome
+            process.end(seconds)
 
 
-def ready(workers: Iterable[Worker], timeout: float) -> list[Worker]:
-    """Wait until some of these busy workers have something to say."""
+class IdleServers:
+    """The servers that wait for a job. Past `limit`, the one that has waited longest is ended."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._servers: list[Server] = []
+
+    def take(self, job: Job) -> Server:
+        suitable = [server for server in self._servers if server.suits(job)]
+        if not suitable:
+            return Server()
+        server = max(suitable, key=lambda server: server.warmth)
+        self._servers.remove(server)
+        return server
+
+    def put(self, server: Server) -> None:
+        self._servers.append(server)
+        if len(self._servers) > self._limit:
+            self._servers.pop(0).stop()
+
+    def close(self) -> None:
+        while self._servers:
+            self._servers.pop().stop()
+
+
+def ready(servers: Iterable[Server], timeout: float) -> list[Server]:
+    """Wait until some of these busy servers have something to say."""
     with getattr(selectors, "PollSelector", selectors.SelectSelector)() as selector:
-        for worker in workers:
-            selector.register(worker, selectors.EVENT_READ, worker)
+        for server in servers:
+            selector.register(server, selectors.EVENT_READ, server)
         return [key.data for key, _ in selector.select(timeout)]
 
 
 class _Process:
-    """It leads a session of its own: Ctrl-C reaches only us, and one signal ends its children."""
+    """A new interpreter in a session of its own, so that Ctrl-C reaches only the runner."""
 
-    def __init__(self, python: str | None) -> None:
+    def __init__(self, python: str, variables: dict[str, str]) -> None:
         self.connection, theirs = socket.socketpair()
-        their_lifeline, self._lifeline = os.pipe()
-        self._popen: subprocess.Popen[bytes] | None = None
-        self._status: int | None = None
+        on_windows = sys.platform == "win32"
         with theirs:
-            try:
-                if python is None:
-                    self._pid = self._fork(theirs, their_lifeline)
-                else:
-                    self._pid = self._spawn(python, theirs, their_lifeline)
-            finally:
-                os.close(their_lifeline)
+            self.popen = subprocess.Popen(
+                [*channel.python_command(python, _SERVER_MODULE), str(theirs.fileno())],
+                stdin=subprocess.PIPE if on_windows else subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                env=os.environ | variables if variables else None,
+                pass_fds=[] if on_windows else [theirs.fileno()],
+                start_new_session=True,
+            )
+            if sys.platform == "win32":
+                with self.popen.stdin as pipe:
+                    pipe.write(theirs.share(self.popen.pid).hex().encode() + b"\n")
 
-    def status(self, *, wait: bool = False) -> int | None:
-        if self._popen is not None:
-            return self._popen.wait() if wait else self._popen.poll()
-        if self._status is None:
-            try:
-                ended, status = os.waitpid(self._pid, 0 if wait else os.WNOHANG)
-            except ChildProcessError:
-                ended, status = self._pid, 0
-            if ended:
-                self._status = os.waitstatus_to_exitcode(status)
-        return self._status
-
-    def let_end(self, seconds: float) -> None:
-        """Say that no job follows, and wait for the process to end by itself."""
-        with contextlib.suppress(OSError):
-            self.connection.shutdown(socket.SHUT_WR)
-        deadline = time.monotonic() + seconds
-        while self.status() is None and time.monotonic() < deadline:
-            time.sleep(0.001)
-
-    def kill(self) -> None:
-        with contextlib.suppress(OSError):
-            if sys.platform != "win32":
-                os.killpg(self._pid, signal.SIGKILL)
-        if self.status() is None:
-            os.kill(self._pid, getattr(signal, "SIGKILL", signal.SIGTERM))
-        self.status(wait=True)
-        self.connection.close()
-        os.close(self._lifeline)
-
-    def _spawn(self, python: str, theirs: socket.socket, lifeline: int) -> int:
-        self._popen = subprocess.Popen(
-            [python, "-P", "-c", _START, str(theirs.fileno())],
-            stdin=lifeline,
-            pass_fds=[] if sys.platform == "win32" else [theirs.fileno()],
-            start_new_session=True,
-        )
-        if sys.platform == "win32":
-            os.write(self._lifeline, theirs.share(self._popen.pid).hex().encode() + b"\n")
-        return self._popen.pid
-
-    def _fork(self, theirs: socket.socket, lifeline: int) -> int:
-        from component_sdk._runner.engines.worker import serve
-
-        if pid := os.fork():
-            return pid
+    def end(self, seconds: float) -> None:
+        """Close the connection, which tells the server to end its task; kill it after `seconds`."""
         try:
-            os.setsid()
-            # The parent's garbage must not be finalised here too: it may remove files.
-            gc.freeze()
-            atexit._clear()
-            _drop_inherited(keep={theirs.fileno(), lifeline})
-            serve(theirs, lifeline)
+            self.connection.close()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.popen.wait(seconds)
         finally:
-            os._exit(1)
-
-
-def _drop_inherited(keep: set[int]) -> None:
-    """Let go of the parent's files, locks, other workers and signal handlers.
-
-    The numbers stay taken, since inherited objects may still close them.
-    """
-    nothing = os.open(os.devnull, os.O_RDWR)
-    for descriptor in {int(name) for name in os.listdir("/proc/self/fd")} - keep - {nothing}:
-        os.dup2(nothing, descriptor, inheritable=descriptor <= 2)
-    signal.set_wakeup_fd(-1)
-    for number in signal.valid_signals() - {signal.SIGINT}:
-        if callable(signal.getsignal(number)):
-            signal.signal(number, signal.SIG_DFL)
+            with contextlib.suppress(OSError):
+                if sys.platform != "win32":
+                    os.killpg(self.popen.pid, signal.SIGKILL)
+            self.popen.kill()
+            self.popen.wait()

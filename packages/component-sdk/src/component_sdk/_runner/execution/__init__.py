@@ -1,1 +1,1 @@
-"""One attempt at one task, inside the process that performs it."""
+"""One attempt at one task: what happens around its process, and inside it."""

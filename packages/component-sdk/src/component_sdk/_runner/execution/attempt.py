@@ -1,115 +1,71 @@
-"""Performs one job in this process."""
+"""What happens around a task's process: its folders before, and its outputs after."""
 
-import copy
 import os
+import shutil
 import sys
 import time
-import traceback
 from collections.abc import Callable
-from types import TracebackType
 
-from component_sdk._runner.disk import modules
-from component_sdk._runner.execution import (
-    checkpoints,
-    containers,
-    exchange,
-    isolation,
-    kfp_components,
-    variables,
-)
-from component_sdk._runner.execution.loose_ends import LooseEnds
-from component_sdk._runner.execution.tracing import Trace
-from component_sdk._runner.model.jobs import FRAMEWORKS, Job, KfpFunction, OurFunction, Outcome
+from component_sdk._runner.execution import checkpoints, exchange, protection
+from component_sdk._runner.execution.failures import describe
+from component_sdk._runner.execution.task import Call, Report, asset_folder
+from component_sdk._runner.model.jobs import Job, Outcome, log_of
 from component_sdk._runner.model.records import Failure
-from component_sdk._runner.model.values import Json, TaskError
-from component_sdk._runtime.executor import execute
-from component_sdk._runtime.loading import load_function, release_assets
-from component_sdk._runtime.names import CHECKPOINT_VARIABLE
+from component_sdk._runner.model.values import TaskError
 
-_OUR_FILES = (modules.OUR_FOLDER, "<frozen importlib")
-_KFP_EXECUTOR = os.path.join("kfp", "dsl", "executor.py")
+_LOG_TAIL_LINES, _LOG_TAIL_BYTES = 15, 4000
 
 
-def perform(job: Job, debugger: Callable[[BaseException], None] | None = None) -> Outcome:
-    """Never raises for the task's own fault. With a debugger, Ctrl-C goes through."""
+def perform(job: Job, launch: Callable[[Call], Report]) -> Outcome:
+    """Have `launch` run the task to its end. This never raises for the task's own fault."""
     outcome = Outcome(time.time())
-    with (
-        isolation.surroundings(job, job.variables),
-        checkpoints.claim(job.root, job.checkpoint_key, sys.path) as checkpoint,
-        variables.watching(checkpoint.note),
-    ):
-        os.environ[CHECKPOINT_VARIABLE] = checkpoint.path
-        trace = Trace(list(sys.path), checkpoint.note)
+    log_start = os.path.getsize(log_of(job.folder))
+    with checkpoints.claim(job.root, job.checkpoint_key, sys.path) as checkpoint:
         folder = exchange.new_output_folder(job.folder)
-        loose_ends = LooseEnds(folder, own_process=debugger is None)
+        given = exchange.executor_input(job, folder)
+        report = launch(Call(job, given, folder, checkpoint.path))
         try:
-            given = exchange.executor_input(job, folder)
-            offered = copy.deepcopy(given["outputs"])
-            with trace.watching(), loose_ends.tied_up():
-                reported = _call_to_its_exit(job, given, trace)
-            outcome.outputs = exchange.take_outputs(job, offered, reported)
-            outcome.inputs_changed = exchange.have_changed(job.inputs)
-            outcome.modules, outcome.libraries = checkpoint.read_notes(), trace.libraries()
-            checkpoint.discard()
-        except BaseException as error:
-            if debugger and isinstance(error, KeyboardInterrupt):
-                raise
+            if report.killed:
+                checkpoint.remove_temporary_files()
+            if os.path.exists(asset_folder(folder)):
+                shutil.rmtree(asset_folder(folder), ignore_errors=True)
+            outcome.inputs_changed = _check_inputs(job, folder)
+            if report.failure is None:
+                outcome.outputs = exchange.take_outputs(
+                    job, given["outputs"], report.executor_output
+                )
+                outcome.conditions = checkpoint.result_conditions()
+                outcome.libraries = list(report.libraries)
+                checkpoint.discard()
+            else:
+                outcome.failure = _with_log_tail(report.failure, job, log_start)
+        except Exception as error:
             outcome.failure = describe(error)
-            outcome.needs_new_worker = trace.failed_on_second_import(error)
-            if debugger:
-                debugger(error)
-        finally:
-            release_assets()
-    outcome.loaded_own_code = trace.loaded_own_code
-    outcome.loaded_framework = any(name in sys.modules for name in FRAMEWORKS)
-    outcome.spoiled_worker = trace.spoiled or loose_ends.spoiled
     outcome.finished = time.time()
     return outcome
 
 
-def describe(error: BaseException) -> Failure:
-    """The exception with the user's frames alone."""
-    report = traceback.TracebackException(type(error), error, _users_part(error.__traceback__))
-    pending = [report]
-    while pending:
-        part = pending.pop()
-        part.stack[:] = [frame for frame in part.stack if not _is_ours(frame.filename)]
-        pending += filter(None, [part.__cause__, part.__context__, *(part.exceptions or [])])
-    has_frames = report.stack and not isinstance(error, TaskError)
-    text = "".join(report.format()) if has_frames or isinstance(error, SyntaxError) else ""
-    try:
-        message = str(error)
-    except Exception:
-        message = ""
-    return Failure(type(error).__name__, message, text)
+def _check_inputs(job: Job, folder: str) -> bool:
+    """Whether an imported file changed, which its owner may have done. Any other change fails."""
+    changed = exchange.changed_inputs(job.inputs)
+    if aside := protection.restore_inputs(job, folder, changed):
+        raise TaskError(
+            f"a program that the task started changed the input '{changed[0]}', which was put "
+            f"back (changed files are in {aside}); {protection.ADVICE}"
+        )
+    for name in changed:
+        if not all(artifact.imported for artifact in job.inputs.artifacts[name]):
+            raise TaskError(
+                f"the input '{name}' was changed after it was made; {protection.ADVICE}"
+            )
+    return bool(changed)
 
 
-def _call_to_its_exit(job: Job, given: Json, trace: Trace) -> Json:
-    """A status of 0 is a success on a cluster too; the outputs are then those that were written."""
-    try:
-        return _call(job, given, trace)
-    except SystemExit as ending:
-        if ending.code not in (0, None):
-            raise
-        return {}
-
-
-def _call(job: Job, given: Json, trace: Trace) -> Json:
-    code = job.code
-    if isinstance(code, OurFunction):
-        trace.imported_names.update(code.imported_names)
-        return execute(load_function(code.program, file=code.file), given)
-    if isinstance(code, KfpFunction):
-        return kfp_components.call(code, given)
-    passed_on = job.variables | {CHECKPOINT_VARIABLE: os.environ[CHECKPOINT_VARIABLE]}
-    return containers.call(code, job, given, passed_on)
-
-
-def _users_part(entry: TracebackType | None) -> TracebackType | None:
-    while entry is not None and _is_ours(entry.tb_frame.f_code.co_filename):
-        entry = entry.tb_next
-    return entry
-
-
-def _is_ours(file: str) -> bool:
-    return file.startswith(_OUR_FILES) or file.endswith(_KFP_EXECUTOR)
+def _with_log_tail(failure: Failure, job: Job, start: int) -> Failure:
+    """A command has no traceback; its last lines usually say what went wrong."""
+    if failure.type != "CommandFailed":
+        return failure
+    with open(log_of(job.folder), "rb") as log:
+        log.seek(max(start, os.fstat(log.fileno()).st_size - _LOG_TAIL_BYTES))
+        lines = log.read().decode(errors="replace").strip().splitlines()[-_LOG_TAIL_LINES:]
+    return Failure(failure.type, "\n    ".join([failure.message, *lines]))

@@ -91,14 +91,17 @@ def take_outputs(job: Job, offered: Json, reported: Json) -> Values:
     return outputs
 
 
-def have_changed(inputs: Values) -> bool:
-    """Whether an input's bytes differ from those that the task's key was made of."""
-    return any(
-        _stamp(artifact) != artifact.stamp and _measured(artifact).digest != artifact.digest
-        for group in inputs.artifacts.values()
-        for artifact in group
-        if not is_remote(artifact.uri)
-    )
+def changed_inputs(inputs: Values) -> list[str]:
+    """The inputs whose bytes differ from those that the task's key was made of."""
+    return [
+        name
+        for name, group in inputs.artifacts.items()
+        if any(
+            _stamp(artifact) != artifact.stamp and _measured(artifact).digest != artifact.digest
+            for artifact in group
+            if not is_remote(artifact.uri)
+        )
+    ]
 
 
 def _reported_artifact(entry: Json, offered_uri: str, schema: str) -> Artifact:

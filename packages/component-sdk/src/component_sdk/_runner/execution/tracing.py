@@ -1,153 +1,183 @@
-"""Gives each task a fresh import of the user's modules, and notes which ones it reached.
+"""Notes the modules, files, folders and variables that a task uses, for the cache."""
 
-Watching real imports finds those made by name at run time, and leaves out the modules of a
-package that the task never loads. The fingerprint is of the very bytes that were compiled.
-"""
-
-import ast
 import contextlib
-import functools
+import json
 import os
 import sys
-import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from importlib.machinery import ExtensionFileLoader, SourceFileLoader
-from types import CodeType, ModuleType
+from collections.abc import Iterator, Sequence
+from importlib.machinery import SourceFileLoader
+from types import CodeType, FrameType
 
-from component_sdk._ir.imports import imports_in
-from component_sdk._runner.disk import modules
+from component_sdk._runner.disk import conditions, modules, usage
 from component_sdk._runner.disk.contents import ABSENT, digest_of
+from component_sdk._runner.execution import checkpoints
+from component_sdk._runner.execution.audit import Observer, is_within
+from component_sdk._runner.execution.protection import input_paths
+from component_sdk._runner.execution.variables import watching_variables
+from component_sdk._runner.model.jobs import Job
 
 _IMPORT_MACHINERY = ("importlib", "_frozen_importlib", __name__)
-# Those are unpacked from the component's own code, which the key covers.
-_EMBEDDED_FILES = os.path.join(tempfile.gettempdir(), "embedded-")
-_files_run_before: set[str] = set()
+# These read source files and search the import path, which says nothing of the task's data.
+_READERS_OF_CODE = (
+    *_IMPORT_MACHINERY,
+    *("zipimport", "pkg_resources", "linecache", "tokenize", "component_sdk."),
+)
+_SYSTEM_FOLDERS = ("/proc/", "/sys/", "/dev/", "/etc/", "/run/", "/usr/lib", "/usr/share/", "/lib")
+_CACHE_VARIABLES = (
+    *("XDG_CACHE_HOME", "HF_HOME", "HF_HUB_CACHE", "HF_DATASETS_CACHE", "TORCH_HOME"),
+    *("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "MPLCONFIGDIR", "NUMBA_CACHE_DIR"),
+)
 
 
-def loaded_own_modules(names: Iterable[str]) -> dict[str, str]:
-    """The file of each of these loaded modules that is the user's."""
-    files = {name: _file_of(name) for name in names if name != "__main__"}
-    return {name: file for name, file in files.items() if file and modules.is_own(file)}
+class Trace(Observer):
+    """Appends to the checkpoint's list at once, so kills and forked processes lose nothing."""
 
-
-def unload(files: dict[str, str]) -> dict[str, ModuleType]:
-    unloaded = {name: sys.modules.pop(name) for name in files}
-    for name, module in unloaded.items():
-        # A namespace package stays, and `from package import module` would find the old one.
-        package, _, attribute = name.rpartition(".")
-        if getattr(sys.modules.get(package), "__dict__", {}).get(attribute) is module:
-            delattr(sys.modules[package], attribute)
-    _files_run_before.update(files.values())
-    return unloaded
-
-
-def restore(unloaded: dict[str, ModuleType]) -> None:
-    sys.modules.update(unloaded)
-    for name, module in unloaded.items():
-        package, _, attribute = name.rpartition(".")
-        getattr(sys.modules.get(package), "__dict__", {}).setdefault(attribute, module)
-
-
-def is_compiled(name: str) -> bool:
-    return isinstance(getattr(sys.modules[name], "__loader__", None), ExtensionFileLoader)
-
-
-class Trace:
-    def __init__(self, search_path: list[str], note: Callable[[str, str], None]) -> None:
-        self.imported_names: set[str] = set()
-        """What the task's own code names in import statements."""
-        self.loaded_own_code = False
-        self.spoiled = False
-        """Whether the process now holds code of the user's that cannot be unloaded."""
-        self._search_path, self._note = search_path, note
-        self._traced_files: set[str] = set()
-        self._run_twice: set[str] = set()
+    def __init__(self, job: Job, listing: str) -> None:
+        self._job, self._search_path = job, list(sys.path)
+        self._listing = os.open(listing, os.O_WRONLY | os.O_APPEND)
+        self._noted: set[str] = set()
+        self._written: set[str] = set()
+        self._files = usage.FileFingerprints()
+        # The key covers the inputs, and the store holds only outputs and checkpoints.
+        self._covered = tuple(
+            os.path.join(path, "") for path in (job.root, *(p for _, p in input_paths(job)))
+        )
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
-        before = set(sys.modules)
-        ordinary = SourceFileLoader.get_code
+        before, ordinary = set(sys.modules), SourceFileLoader.get_code
+        compiled: set[str] = set()
 
         def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
-            if modules.is_own(loader.path):
-                return self._load(name, loader.path)
-            return ordinary(loader, name)
+            if not modules.is_own(loader.path):
+                return ordinary(loader, name)
+            # Never from a .pyc: an edit that keeps the size, within a second, leaves that valid.
+            with open(loader.path, "rb") as file:
+                source = file.read()
+            compiled.add(loader.path)
+            self._note_module(name, loader.path, digest_of(source))
+            return compile(source, loader.path, "exec", dont_inherit=True)
 
         SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
         sys.meta_path.append(self)
         try:
-            yield
+            with watching_variables(self._note_variable):
+                yield
         finally:
             SourceFileLoader.get_code = ordinary  # type: ignore[method-assign]
-            sys.meta_path.remove(self)
-            loaded = loaded_own_modules(sys.modules.keys() - before)
-            for name, file in loaded.items():
-                if file not in self._traced_files:
-                    self._record(name, file, modules.file_fingerprint(file))
-                self.spoiled |= is_compiled(name)
-            unload(loaded)
+            with contextlib.suppress(ValueError):
+                sys.meta_path.remove(self)
+            for name, file in modules.loaded_own_modules(sys.modules.keys() - before).items():
+                if file not in compiled:  # an extension, or from a zip archive
+                    self._note_module(name, file, modules.file_fingerprint(file))
+
+    def close(self) -> None:
+        os.close(self._listing)
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
         """As the last finder: a module that the user's code missed may be written later."""
-        if _importer_is_own():
+        frame = sys._getframe(1)
+        while frame.f_back and _module_of(frame).startswith(_IMPORT_MACHINERY):
+            frame = frame.f_back
+        if modules.is_own(frame.f_code.co_filename):
             self._note(f"module:{name}", ABSENT)
 
-    def libraries(self) -> list[str]:
-        files = {name: _file_of(name) for name in sorted(self.imported_names)}
-        return [name for name, file in files.items() if file and modules.site_of(file)]
-
-    def failed_on_second_import(self, error: BaseException) -> bool:
-        """Some modules cannot run twice in a process: they register a name with a library."""
-        entry = error.__traceback__
-        while entry is not None:
-            code = entry.tb_frame.f_code
-            if code.co_name == "<module>" and code.co_filename in self._run_twice:
-                return True
-            entry = entry.tb_next
-        return False
-
-    def _load(self, name: str, file: str) -> CodeType:
-        # Never from a .pyc: an edit that keeps the size, within a second, leaves that valid.
-        with open(file, "rb") as opened:
-            source = opened.read()
-        self._record(name, file, digest_of(source))
-        if file in _files_run_before:
-            self._run_twice.add(file)
-        self.spoiled |= not _importer_is_own()
-        code, imported_names = _compile(source, file, name)
-        self.imported_names |= imported_names
-        return code
-
-    def _record(self, name: str, file: str, fingerprint: str) -> None:
-        self.loaded_own_code = True
-        self._traced_files.add(file)
-        if file.startswith(_EMBEDDED_FILES):
+    def reading(self, path: str, caller: FrameType | None) -> None:
+        is_code = path.endswith((".py", ".pyc", ".zip")) and _reads_code(caller)
+        if is_code or f"data:{path}" in self._noted or not self._is_users_data(path, caller):
             return
-        found_by_name = modules.find_file(name, self._search_path) == file
-        self._note(f"module:{name}" if found_by_name else f"file:{file}", fingerprint)
+        if fingerprint := self._files.take(path):
+            self._note_path("data", path, fingerprint)
+
+    def listing(self, path: str, caller: FrameType | None) -> None:
+        if f"folder:{path}" in self._noted or _reads_code(caller):
+            return
+        if self._is_users_data(path, caller):
+            self._note_path("folder", path, usage.listing_fingerprint(path, self._job.root))
+
+    def writing(self, path: str) -> None:
+        if not (path + os.sep).startswith(self._covered) and not self._was_written(path):
+            self._written.add(path)
+            self._note(checkpoints.WRITTEN + path, "")
+
+    def making_temporary(self, path: str) -> None:
+        if os.path.dirname(path) == sys.modules["tempfile"].tempdir:
+            self._note(checkpoints.TEMPORARY + path, "")
+
+    def handing_over(self, words: Sequence[str]) -> None:
+        """A script that the task starts is part of its code."""
+        for word in words:
+            if word.endswith((".py", ".sh", ".pl", ".R", ".js")) and os.path.isfile(word):
+                self.reading(os.path.abspath(word), None)
+
+    def _is_users_data(self, path: str, caller: FrameType | None) -> bool:
+        inside = path + os.sep
+        if inside.startswith(self._covered) or inside.startswith(_SYSTEM_FOLDERS):
+            return False
+        if not modules.is_own(inside) or self._was_written(path):
+            return False
+        return not (_is_for_a_library(caller) and inside.startswith(_library_folders()))
+
+    def _was_written(self, path: str) -> bool:
+        """Whether the task made the file, or a folder above it."""
+        while self._written and path not in self._written:
+            path, name = os.path.split(path)
+            if not name:
+                break
+        return path in self._written
+
+    def _note_module(self, name: str, file: str, fingerprint: str) -> None:
+        if (file + os.sep).startswith(self._covered):
+            return
+        if modules.find_file(name, self._search_path) == file:
+            self._note(f"module:{name}", fingerprint)
+        else:
+            self._note_path("file", file, fingerprint)
+
+    def _note_path(self, kind: str, path: str, fingerprint: str) -> None:
+        """A copy of the project would use its own file, so the result is tied to this one."""
+        self._note(f"{kind}:{path}", fingerprint)
+        if "project:" not in self._noted and not self._is_given(path):
+            self._note("project:", project_fingerprint(self._job))
+
+    def _is_given(self, path: str) -> bool:
+        texts = (value for value in self._job.inputs.parameters.values() if isinstance(value, str))
+        return any(os.path.isabs(text) and is_within(path, text) for text in texts)
+
+    def _note_variable(self, name: str, value: str | None, on_import: bool) -> None:
+        if name not in self._job.variables:  # those are in the key
+            prefix = "" if on_import else checkpoints.READ_IN_CALL
+            self._note(f"{prefix}variable:{name}", conditions.variable_fingerprint(value))
+
+    def _note(self, subject: str, fingerprint: str) -> None:
+        if subject not in self._noted:
+            self._noted.add(subject)
+            os.write(self._listing, json.dumps([subject, fingerprint]).encode() + b"\n")
 
 
-@functools.lru_cache(maxsize=4096)
-def _compile(source: bytes, file: str, name: str) -> tuple[CodeType, set[str]]:
-    tree = ast.parse(source, file)
-    package = name if file.endswith("__init__.py") else name.rpartition(".")[0]
-    return compile(tree, file, "exec", dont_inherit=True), imports_in(tree, package)
+def project_fingerprint(job: Job) -> str:
+    """Of the folders that relative paths and `__file__` start from."""
+    return digest_of([job.working_folder, os.path.dirname(getattr(job.code, "file", None) or "")])
 
 
-def _file_of(name: str) -> str | None:
-    """Read without attribute access, which wakes lazy modules."""
-    try:
-        spec = object.__getattribute__(sys.modules.get(name), "__dict__").get("__spec__")
-    except AttributeError:
-        return None
-    return spec.origin if spec is not None and spec.has_location else None
+def _module_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
 
 
-def _importer_is_own() -> bool:
-    """False when a library or the fingerprinting asks for the module being imported."""
-    frame = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_IMPORT_MACHINERY):
+def _reads_code(caller: FrameType | None) -> bool:
+    return caller is not None and _module_of(caller).startswith(_READERS_OF_CODE)
+
+
+def _library_folders() -> tuple[str, ...]:
+    """Where libraries keep downloads and compiled code, which they rewrite as they please."""
+    folders = [os.environ.get(name) for name in _CACHE_VARIABLES]
+    folders += [os.path.expanduser(name) for name in ("~/.cache", "~/Library/Caches")]
+    folders += [os.path.join(sys.base_prefix, name) for name in ("lib", "share")]
+    return tuple(os.path.join(os.path.abspath(folder), "") for folder in folders if folder)
+
+
+def _is_for_a_library(frame: FrameType | None) -> bool:
+    """Whether the nearest caller outside the standard library is an installed one."""
+    while frame and _module_of(frame).partition(".")[0] in sys.stdlib_module_names:
         frame = frame.f_back
-    file = frame.f_code.co_filename
-    loads_component = frame.f_globals.get("__name__", "").startswith("component_sdk._runtime")
-    return loads_component or modules.is_own(file)
+    return frame is not None and not modules.is_own(frame.f_code.co_filename)

@@ -8,9 +8,6 @@ from component_sdk._runner.model.records import Failure
 from component_sdk._runner.model.values import Json, Values
 from component_sdk._runtime.program import Program
 
-# These keep devices, thread pools and global switches for the life of a process.
-FRAMEWORKS = ("torch", "jax", "tensorflow", "cupy")
-
 
 class Requirements(NamedTuple):
     packages: tuple[str, ...] = ()
@@ -22,6 +19,8 @@ class OurFunction(NamedTuple):
     program: Program
     file: str | None
     imported_names: tuple[str, ...]
+    expected_values: tuple[tuple[str, str], ...] = ()
+    """The digest that each of these module-level names had in the script."""
 
 
 class KfpFunction(NamedTuple):
@@ -35,6 +34,7 @@ class Command(NamedTuple):
     """None runs the command on the host."""
     has_entry_point: bool = True
     engine_options: tuple[str, ...] = ()
+    engine: str | None = None
 
 
 Code = OurFunction | KfpFunction | Command
@@ -43,6 +43,14 @@ Code = OurFunction | KfpFunction | Command
 class Accelerator(NamedTuple):
     kind: str
     amount: float
+
+
+class Preload(NamedTuple):
+    """What a fork server may import ahead of a task: `module` or `module:name` entries."""
+
+    libraries: tuple[str, ...] = ()
+    standard: tuple[str, ...] = ()
+    """Of the standard library and this package, which any task may find loaded."""
 
 
 class Job(NamedTuple):
@@ -59,12 +67,23 @@ class Job(NamedTuple):
     root: str
     folder: str
     working_folder: str
+    workspace: str
     search_path: list[str]
+    preload: Preload
     terminal_width: int | None = None
     """Set when the task's output should look like a terminal's to it."""
     timeout: float | None = None
     cores: int = 1
     accelerator: Accelerator | None = None
+
+    @property
+    def in_container(self) -> bool:
+        return isinstance(self.code, Command) and self.code.image is not None
+
+    @property
+    def process_variables(self) -> dict[str, str]:
+        """A container's variables are not for the engine's client, which PATH could hide."""
+        return {} if self.in_container else self.variables
 
 
 @dataclass
@@ -73,14 +92,10 @@ class Outcome:
     finished: float = field(default_factory=time.time)
     outputs: Values = field(default_factory=Values)
     failure: Failure | None = None
-    modules: dict[str, str] = field(default_factory=dict)
-    """The fingerprints of the user's modules that the task reached, and of what they read."""
+    conditions: dict[str, str] = field(default_factory=dict)
+    """The fingerprint of each module, file, folder and variable that the task used."""
     libraries: list[str] = field(default_factory=list)
     inputs_changed: bool = False
-    loaded_own_code: bool = False
-    loaded_framework: bool = False
-    spoiled_worker: bool = False
-    needs_new_worker: bool = False
 
 
 class Engine(Protocol):
@@ -91,8 +106,11 @@ class Engine(Protocol):
     def wait(self, timeout: float) -> list[tuple[int, Outcome]]:
         """The jobs that have ended, by id, as soon as there is one."""
 
+    def interrupt(self) -> None:
+        """Pass Ctrl-C on to the running jobs."""
+
     def close(self) -> None:
-        """End every job and worker."""
+        """End every job and process."""
 
 
 def log_of(folder: str) -> str:

@@ -32,7 +32,9 @@ class Failure:
 
     @property
     def in_full(self) -> str:
-        return self.traceback or f"{self}\n"
+        """What ends the task's log; a command's last lines are there already."""
+        summary = str(self).partition("\n")[0] if self.type == "CommandFailed" else self
+        return self.traceback or f"{summary}\n"
 
 
 @dataclass

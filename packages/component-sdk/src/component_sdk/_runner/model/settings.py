@@ -10,6 +10,7 @@ from component_sdk._errors import ArgumentError
 Containers = Literal["engine", "host", "all"]
 
 ROOT_VARIABLE = "COMPONENT_SDK_ROOT"
+ENGINE_VARIABLE = "COMPONENT_SDK_CONTAINER_ENGINE"
 DEFAULT_ROOT = ".component-sdk"
 
 
@@ -28,6 +29,8 @@ class Settings:
     workers: int | None = None
     dask: Any = None
     containers: Containers = "engine"
+    container_engine: str | None = None
+    rerun: tuple[str, ...] = ()
     container_options: tuple[str, ...] = ()
     show_output: bool = False
     debug: bool = False

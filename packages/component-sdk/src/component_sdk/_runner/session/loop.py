@@ -2,14 +2,17 @@
 
 import contextlib
 import importlib
+import sys
 import textwrap
+import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from component_sdk._errors import RunFailed
 from component_sdk._ir.spec import IR
 from component_sdk._runner.disk import modules
-from component_sdk._runner.engines.local import InProcess, Pool, usable_cores
+from component_sdk._runner.engines.local import Pool, usable_cores
+from component_sdk._runner.engines.process import POLL_SECONDS
 from component_sdk._runner.execution import environments
 from component_sdk._runner.flow.graph import read_graph
 from component_sdk._runner.flow.scheduler import Scheduler
@@ -20,7 +23,7 @@ from component_sdk._runner.model.values import integers_of_any_size
 from component_sdk._runner.session.arguments import bind
 from component_sdk._runner.session.echo import Echo, terminal_width
 from component_sdk._runner.session.planning import Planner
-from component_sdk._runner.session.tasks import TaskRunner
+from component_sdk._runner.session.tasks import TaskRunner, check_task_names
 from component_sdk._runner.storage.cache import Cache
 from component_sdk._runner.storage.journal import Journal
 from component_sdk._runner.storage.store import Store
@@ -29,14 +32,16 @@ Watcher = Callable[[Run, list[TaskRecord]], None]
 """Called often with the run and the tasks that are running."""
 
 _FAILURES_SHOWN = 3
+_GRACE_SECONDS = 5
 
 
 def execute(
     ir: IR, arguments: Mapping[str, Any], settings: Settings, watcher: Watcher | None = None
 ) -> Run:
     """Run to the end, and raise RunFailed if a task failed."""
-    _forget_the_disk()
+    _clear_import_caches()
     graph = read_graph(ir.spec)
+    check_task_names(graph, settings.rerun)
     with contextlib.ExitStack() as stack:
         stack.enter_context(integers_of_any_size())
         store = stack.enter_context(Store(settings.root, create=not settings.dry_run))
@@ -47,23 +52,47 @@ def execute(
         echo = Echo() if settings.show_output else None
         with contextlib.closing(_engine(settings)) as engine, journal.recording(inputs):
             scheduler = Scheduler(graph, inputs, tasks)
-            while True:
-                scheduler.advance()
-                tasks.dispatch(engine)
-                journal.flush()
+
+            def show() -> None:
                 if echo:
                     echo(tasks.running)
                 if watcher:
                     watcher(journal.run, tasks.running)
-                if scheduler.result is not None:
-                    break
-                tasks.wait(engine)
+
+            try:
+                while True:
+                    scheduler.advance()
+                    tasks.dispatch(engine)
+                    journal.flush()
+                    show()
+                    if scheduler.result is not None:
+                        break
+                    tasks.wait(engine)
+            except KeyboardInterrupt:
+                if not settings.debug:
+                    _let_tasks_save(engine, len(tasks.running), show)
+                raise
             run, journal.outputs = journal.run, scheduler.result.outputs
             run.outputs = journal.outputs.for_user(graph.artifact_lists)
             run.state = "failed" if run.failed else "planned" if settings.dry_run else "succeeded"
     if run.failed:
         raise RunFailed(describe_failures(run), run)
     return run
+
+
+def _let_tasks_save(engine: Engine, running: int, show: Callable[[], None]) -> None:
+    """Pass Ctrl-C on, and wait a while. A second Ctrl-C ends the wait."""
+    if running:
+        print(
+            f"giving the running tasks {_GRACE_SECONDS} s to save a checkpoint; "
+            "Ctrl-C again ends them now",
+            file=sys.stderr,
+        )
+        engine.interrupt()
+    deadline = time.monotonic() + _GRACE_SECONDS
+    while running > 0 and time.monotonic() < deadline:
+        running -= len(engine.wait(POLL_SECONDS))
+        show()
 
 
 def describe_failures(run: Run) -> str:
@@ -83,6 +112,8 @@ def describe_failures(run: Run) -> str:
 
 def _engine(settings: Settings) -> Engine:
     if settings.debug:
+        from component_sdk._runner.engines.debugger import InProcess
+
         return InProcess()
     if settings.dask is None or settings.dry_run:
         return Pool(settings.workers or usable_cores())
@@ -91,8 +122,8 @@ def _engine(settings: Settings) -> Engine:
     return DaskEngine(settings.dask, settings.root, settings.workers)
 
 
-def _forget_the_disk() -> None:
+def _clear_import_caches() -> None:
     """Modules may have been written or installed since this process's last run."""
     importlib.invalidate_caches()
-    modules.forget_installations()
+    modules.clear_installation_cache()
     environments.is_met.cache_clear()

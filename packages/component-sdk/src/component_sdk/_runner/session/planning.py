@@ -12,6 +12,8 @@ from component_sdk._ir.spec import FINAL_STATUS, IR, STRING, TASK_CONFIG
 from component_sdk._runner.disk.contents import digest_of
 from component_sdk._runner.execution import environments, kfp_components
 from component_sdk._runner.execution.exchange import schema_of
+from component_sdk._runner.execution.preload import find_preload
+from component_sdk._runner.execution.tracing import project_fingerprint
 from component_sdk._runner.flow import placeholders
 from component_sdk._runner.flow.graph import Node
 from component_sdk._runner.flow.wiring import with_unset
@@ -21,9 +23,10 @@ from component_sdk._runner.model.jobs import (
     Command,
     Job,
     OurFunction,
+    Preload,
     Requirements,
 )
-from component_sdk._runner.model.settings import Settings
+from component_sdk._runner.model.settings import ENGINE_VARIABLE, Settings
 from component_sdk._runner.model.values import (
     Json,
     TaskError,
@@ -44,6 +47,7 @@ class _Executor(NamedTuple):
     requirements: Requirements
     digest: str
     search_path: list[str]
+    preload: Preload
     timeout: float | None
 
 
@@ -51,6 +55,7 @@ class Planner:
     def __init__(self, ir: IR, settings: Settings, terminal_width: int | None) -> None:
         self._ir, self._settings, self._terminal_width = ir, settings, terminal_width
         self._executors: dict[Node, _Executor] = {}
+        self._preloads: dict[tuple[object, ...], Preload] = {}
         self._working_folder = os.getcwd()
         beside_file = [str(ir.folder), self._working_folder] if ir.folder else []
         self._search_path = [os.path.abspath(entry) for entry in (*beside_file, *sys.path)]
@@ -68,6 +73,11 @@ class Planner:
 
         container, code = executor.container, executor.code
         variables = {v["name"]: expand(v.get("value", "")) for v in container.get("env", [])}
+        for variable, value in variables.items():
+            if "=" in variable or "\0" in variable + value:
+                raise TaskError(
+                    f"the environment variable {variable!r} cannot be given to a process"
+                )
         ingredients = input_ingredients(inputs) | {
             "the code": executor.digest,
             "the environment": digest_of(sorted(variables.items())),
@@ -95,13 +105,15 @@ class Planner:
             root=str(self._settings.root),
             folder="",
             working_folder=self._working_folder,
+            workspace=names["workspace_path"],
             search_path=executor.search_path,
+            preload=executor.preload,
             terminal_width=self._terminal_width,
             timeout=executor.timeout,
             cores=cores,
             accelerator=accelerator,
         )
-        return job, recipe
+        return job, recipe._replace(project=project_fingerprint(job))
 
     def _read_executor(self, node: Node) -> _Executor:
         assert node.executor is not None
@@ -122,8 +134,15 @@ class Planner:
         platform = self._ir.platform.get("platforms", {}).get("kubernetes", {})
         settings = platform.get("deploymentSpec", {}).get("executors", {}).get(label, {})
         timeout = float(settings.get("activeDeadlineSeconds", 0)) or None
-        search_path = list(dict.fromkeys([*roots, *self._search_path]))
-        return _Executor(container, code, requirements, digest, search_path, timeout)
+        # The script's own order holds: it may have put a folder before its own.
+        missing = [root for root in roots if root not in self._search_path]
+        search_path = list(dict.fromkeys([*missing, *self._search_path]))
+        if origin and isinstance(code, OurFunction):
+            code = code._replace(expected_values=origin.expected_values)
+        if (memo := (code, *missing)) not in self._preloads:
+            self._preloads[memo] = find_preload(code, search_path)
+        preload = self._preloads[memo]
+        return _Executor(container, code, requirements, digest, search_path, preload, timeout)
 
     def _read_code(self, container: Json, file: str | None) -> tuple[Code, Requirements, object]:
         """The code, what it needs installed, and what it is known by."""
@@ -137,7 +156,8 @@ class Planner:
                 return *found, found[0]
         words = (*command, *container.get("args", []))
         image = None if settings.containers == "host" else container.get("image", "")
-        code = Command(words, image, bool(command), settings.container_options)
+        engine = settings.container_engine or os.environ.get(ENGINE_VARIABLE)
+        code = Command(words, image, bool(command), settings.container_options, engine)
         return code, Requirements(), words
 
 

@@ -2,10 +2,13 @@
 
 import heapq
 import os
+import re
 import time
 from collections import deque
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from component_sdk._errors import ArgumentError
 from component_sdk._runner.engines.process import POLL_SECONDS
 from component_sdk._runner.flow.graph import Node
 from component_sdk._runner.flow.scheduler import Done
@@ -20,6 +23,7 @@ from component_sdk._runner.storage.cache import Cache, Hit, Recipe
 from component_sdk._runner.storage.journal import Entry, Journal
 
 _LONGEST_BACKOFF_SECONDS = 3600
+_INDEX = re.compile(r"\[\d+\]")
 
 
 @dataclass
@@ -73,6 +77,8 @@ class TaskRunner:
         entry = self._journal.add(node, TaskRecord(name, "waiting"))
         entry.key, entry.inputs = job.checkpoint_key, job.inputs
         switched_off = "" if self._settings.cache else "the run turns caching off"
+        if any(_is_named(name, wanted) for wanted in self._settings.rerun):
+            switched_off = "the run asks for it again"
         found = node.why_uncached or switched_off or self._cache.find(recipe)
         if isinstance(found, Hit):
             entry.folder = found.folder
@@ -158,6 +164,34 @@ class TaskRunner:
         entry.record.state, entry.record.error = "failed", failure
         self._journal.note(entry)
         return Result("failed", cause=entry.record.name, message=str(failure))
+
+
+def check_task_names(graph: Node, wanted: Sequence[str]) -> None:
+    """Refuse a name for `rerun` that no task of the pipeline could have."""
+    if not wanted:
+        return
+    names = list(_task_names(graph, ""))
+    for name in wanted:
+        if not any(_is_named(known, _INDEX.sub("", name)) for known in names):
+            raise ArgumentError(
+                f"'{graph.name}' has no task '{name}' to run again; its tasks are {', '.join(names)}"
+            )
+
+
+def _task_names(node: Node, prefix: str) -> Iterator[str]:
+    for child in node.children.values():
+        if child.executor is not None:
+            yield prefix + child.name
+        yield from _task_names(child, f"{prefix}{child.name}/" if child.is_pipeline else prefix)
+
+
+def _is_named(task: str, wanted: str) -> bool:
+    """`train` means each iteration `train[2]`, and `tune` each task `tune/train` inside it."""
+    wanted = wanted.replace("_", "-")
+    return any(
+        name == wanted or name.startswith((f"{wanted}[", f"{wanted}/"))
+        for name in (task, _INDEX.sub("", task))
+    )
 
 
 def _backoff(policy: Json, attempts: int) -> float:

@@ -1,7 +1,7 @@
 """Finds a task's earlier result, and checks that it still holds.
 
 A key covers what is known before the task runs. What is known only afterwards, such as the
-modules that it imported, is stored with the result as conditions to check at each look-up.
+modules and files that it used, is stored with the result as conditions to check at each look-up.
 """
 
 import dataclasses
@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from component_sdk._runner.disk import modules
+from component_sdk._runner.disk import conditions
 from component_sdk._runner.disk.contents import combine, content_digest, digest_of, is_remote, stamp
 from component_sdk._runner.model.jobs import Outcome
 from component_sdk._runner.model.values import Artifact, Values
@@ -21,6 +21,12 @@ from component_sdk._runner.storage.store import Store, as_column
 # A file's times may be this coarse, so a stamp says nothing of a file changed more recently.
 _CLOCK_GRAIN_NS = 2_000_000_000
 _MOST_CANDIDATES = 100
+_REASONS = {
+    "root": "the store moved",
+    "project": "it uses files of its own, and the project or the working folder is another",
+    "place": "the input '{name}' moved",
+    "data": "the file '{name}' changed",
+}
 
 
 class Recipe(NamedTuple):
@@ -30,6 +36,7 @@ class Recipe(NamedTuple):
     ingredients: dict[str, str]
     inputs: Values
     search_path: list[str]
+    project: str = ""
 
     @property
     def key(self) -> str:
@@ -69,8 +76,8 @@ class Cache:
     def find(self, recipe: Recipe) -> Hit | str:
         """A result that holds, or the reason why there is none."""
         reasons = []
-        for folder, conditions, stored in self._candidates(recipe):
-            reason = self._broken_condition(json.loads(conditions), recipe)
+        for folder, noted, stored in self._candidates(recipe):
+            reason = self._broken_condition(json.loads(noted), recipe)
             found = reason or self._intact(self._store.decode(json.loads(stored)))
             if isinstance(found, Values):
                 return Hit(self._store.absolute(folder), found)
@@ -81,13 +88,13 @@ class Cache:
         outputs = as_column(self._store.encode(outcome.outputs))
         subjects = [f"library:{name}" for name in outcome.libraries]
         # As this process has them, since it is the one that will look; a Dask worker's may differ.
-        subjects += [subject for subject in outcome.modules if subject.startswith("variable:")]
+        subjects += [subject for subject in outcome.conditions if subject.startswith("variable:")]
         subjects += self._places_named(outputs, recipe.inputs)
-        conditions = outcome.modules | {s: self._present(s, recipe) for s in subjects}
+        noted = outcome.conditions | {s: self._present(s, recipe) for s in subjects}
         self._store.write(
             "INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?)",
             *(self._store.relative(folder), recipe.key, recipe.task),
-            *(as_column(recipe.ingredients), as_column(conditions), outputs),
+            *(as_column(recipe.ingredients), as_column(noted), outputs),
         )
 
     def measure(self, uri: str) -> tuple[str, str]:
@@ -148,19 +155,28 @@ class Cache:
         kind, _, name = subject.partition(":")
         if kind == "root":
             return str(self._store.root)
+        if kind == "project":
+            return recipe.project
         if kind == "place":
             return digest_of([self._store.relative(a.uri) for a in recipe.inputs.artifacts[name]])
         memo = (subject, *recipe.search_path)
         if memo not in self._fingerprints:
-            self._fingerprints[memo] = modules.fingerprint(subject, recipe.search_path)
+            self._fingerprints[memo] = conditions.present(subject, recipe.search_path)
         return self._fingerprints[memo]
 
-    def _broken_condition(self, conditions: dict[str, str], recipe: Recipe) -> str:
-        for subject, then in conditions.items():
-            if self._present(subject, recipe) != then:
-                kind, _, name = subject.partition(":")
-                moved = {"root": "the store moved", "place": f"the input '{name}' moved"}
-                return moved.get(kind, f"the {kind} '{name}' changed")
+    def _broken_condition(self, noted: dict[str, str], recipe: Recipe) -> str:
+        root = str(self._store.root)
+        for subject, then in noted.items():
+            kind, _, name = subject.partition(":")
+            # Never remembered: an earlier task of this run may have written the file.
+            if kind in ("data", "folder"):
+                holds = conditions.holds(subject, then, recipe.search_path, root)
+            else:
+                holds = self._present(subject, recipe) == then
+            if not holds:
+                return _REASONS.get(kind, "the {kind} '{name}' changed").format(
+                    kind=kind, name=name
+                )
         return ""
 
     def _intact(self, outputs: Values) -> Values | str:
