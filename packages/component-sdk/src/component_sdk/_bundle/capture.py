@@ -3,12 +3,16 @@
 import contextlib
 import inspect
 import sys
+import time
 import types
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from component_sdk._bundle.source import snapshot
+
+# About when the script began; a module's file that changed later may differ from the module.
+IMPORTED_AT = time.time()
 
 
 @dataclass(frozen=True)

@@ -1,150 +1,168 @@
-"""Constants: writing a value as code, and choosing between the value and its definition."""
+"""Chooses between a variable's value and its definition.
+
+The value goes, with two exceptions. What was read from the environment, or asked of the machine,
+is read again where the task runs, provided that running its definition here gives the script's
+value. And an object that cannot be written as code, or is large, goes as its definition.
+"""
 
 import ast
-import dataclasses
-import datetime
-import enum
-import math
-import pathlib
+import os
+import re
+import sys
+import types
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
+from component_sdk._bundle.literals import plain_literal
 from component_sdk._bundle.source import Scope
-from component_sdk._bundle.syntax import bound_names
+from component_sdk._bundle.syntax import Function, bound_names, root_name
+from component_sdk._ir.object_digest import object_digest
 
-# A constant made with one of these is read where the task runs, so no secret enters the YAML.
+LONG_LITERAL = 16_000
+_ENVIRONMENT_OBJECTS = (
+    os.environ,
+    os.getenv,
+    os.path.expandvars,
+    getattr(os, "environb", os.environ),
+)
 _ENVIRONMENT = frozenset({"environ", "getenv"})
 _COMMAND_LINE = frozenset({"argv", "parse_args", "parse_known_args"})
-# A constant made with one of these could not be made again, or not alike, by each task.
-_AUTHOR_ONLY = _COMMAND_LINE | frozenset(
-    {"open", "read_text", "read_bytes", "listdir", "glob", "input"}
-    | {"check_output", "uuid1", "uuid4", "now", "utcnow", "today", "time"}
-    | {"strftime", "random", "token_hex", "mkdtemp"}
+_IMPORTS = "import"  # as a word among the ingredients; no name can be spelled so
+_MACHINE = frozenset(
+    {"is_available", "is_bf16_supported", "device_count", "devices", "local_devices", "cpu_count"}
+    | {"default_backend", "list_physical_devices", "get_available_providers", "sched_getaffinity"}
+    | {"platform", "gethostname", "version_info", "__version__", "find_spec", "ImportError"}
+    | {"ModuleNotFoundError"}
 )
-_OUTSIDE = "__file__"
-_LONG_LITERAL = 16_000
+_FOLDERS = frozenset({"__file__", "cwd", "getcwd", "home", "expanduser", "gettempdir", "which"})
+_PURE_MODULES = ("math", "itertools", "functools", "operator", "string", "collections", "re")
+# A longer function does real work, which must not be repeated to find out what it gives.
+_MAX_HELPER_LINES = 15
+_SECRET_NAME = re.compile("TOKEN|SECRET|PASSW|CREDENTIAL|(^|_)(KEY|APIKEY|PAT|AUTH)($|_)", re.I)
+_SHORTEST_SECRET = 8
 
 
-class NoLiteral(Exception):
-    """The value cannot be written as code."""
-
-
-def _refuse(kind: type) -> str:
-    raise NoLiteral
-
-
-def literal(value: Any, name_of: Callable[[type], str] = _refuse) -> str:
-    """Code that makes an equal value. `name_of` names the classes that it needs."""
-
-    def each(values: Any) -> list[str]:
-        return [literal(item, name_of) for item in values]
-
-    def keywords(fields: dict[str, Any]) -> str:
-        return f"{name_of(kind)}(**{literal(fields, name_of)})"
-
-    kind = type(value)
-    if kind is float and not math.isfinite(value):
-        return f"float('{value}')"
-    if value is None or kind in (bool, int, float, complex, str, bytes, range):
-        return repr(value)
-    if kind is list:
-        return f"[{', '.join(each(value))}]"
-    if kind is tuple:
-        return f"({', '.join(each(value))}{',' * (len(value) == 1)})"
-    if kind in (set, frozenset):
-        return f"{kind.__name__}([{', '.join(sorted(each(value)))}])"
-    if kind is dict:
-        return "{" + ", ".join(": ".join(each(pair)) for pair in value.items()) + "}"
-    if _is_moment(value):
-        return f"__import__('datetime').{kind.__name__}.fromisoformat({value.isoformat()!r})"
-    if (kind.__module__, kind.__name__) == ("uuid", "UUID"):
-        return f"__import__('uuid').UUID({str(value)!r})"
-    if isinstance(value, pathlib.PurePath):
-        return f"{name_of(pathlib.Path)}({value.as_posix()!r})"
-    if isinstance(value, enum.Enum):
-        return f"{name_of(kind)}({literal(value.value, name_of)})"
-    if isinstance(value, tuple) and hasattr(value, "_asdict"):
-        return keywords(value._asdict())
-    if dataclasses.is_dataclass(kind):
-        return keywords(
-            {f.name: getattr(value, f.name) for f in dataclasses.fields(kind) if f.init}
-        )
-    if kind.__name__ in ("Namespace", "SimpleNamespace"):
-        return keywords(vars(value))
-    raise NoLiteral
-
-
-def _is_moment(value: Any) -> bool:
-    """A date or a time that its ISO text brings back whole, which a named zone prevents."""
-    kinds = (datetime.date, datetime.datetime)
-    zone = getattr(value, "tzinfo", None) if type(value) in kinds else False
-    return zone is None or isinstance(zone, datetime.timezone)
-
-
-def plain_literal(value: Any, name_of: Callable[[type], str] = _refuse) -> str | None:
-    """Code for a value, if there is any; by default, for one made of Python's own types alone."""
-    try:
-        return literal(value, name_of)
-    except (NoLiteral, RecursionError, ValueError):
-        return None
-
-
-def state_of(value: Any) -> str | None:
-    """Text that changes with a value that each task makes again, for the cache's key."""
-    is_model = hasattr(type(value), "model_dump")
-    return plain_literal(vars(value) if is_model else value, lambda kind: kind.__name__)
-
-
-def changed_attributes(node: ast.ClassDef, kind: type) -> Iterator[tuple[str, str]]:
-    """The class's constants that no longer have the value that its body spells, with their code."""
-    bound = Counter(name for statement in node.body for name in bound_names(statement))
-    for statement in node.body:
-        if not isinstance(statement, ast.Assign | ast.AnnAssign) or statement.value is None:
-            continue
-        try:
-            written = plain_literal(ast.literal_eval(statement.value))
-        except (ValueError, TypeError):
-            continue
-        for name in sorted(bound_names(statement) & vars(kind).keys()):
-            code = plain_literal(vars(kind)[name])
-            if bound[name] == 1 and code not in (None, written):
-                yield name, str(code)
-
-
-def _ingredients(scope: Scope, name: str) -> set[str]:
-    """Every name and attribute that goes into making the name; an import counts as `_OUTSIDE`."""
-    words, pending = {name}, [name]
-    statements = list(scope.changes(name, any_method=False))
+def ingredients(scope: Scope, statements: list[ast.stmt], values: dict[str, Any]) -> set[str]:
+    """The names and attributes that go into these statements, with aliases resolved."""
+    words: set[str] = set()
+    pending = list(statements)
     while pending:
-        word = pending.pop()
-        statements += scope.owner(word).bindings.get(word, [])
-        for node in (node for statement in statements for node in ast.walk(statement)):
-            if isinstance(node, ast.Name) and node.id not in words:
-                words.add(node.id)
-                pending.append(node.id)
-            elif isinstance(node, ast.Attribute):
+        for node in ast.walk(pending.pop()):
+            if isinstance(node, ast.Attribute):
                 words.add(node.attr)
-            elif isinstance(node, ast.alias):
-                words.add(_OUTSIDE)
-        statements = []
+            elif isinstance(node, ast.Name) and node.id not in words:
+                words.update([node.id], _words_for(values.get(node.id)))
+                for binding in scope.owner(node.id).bindings.get(node.id, []):
+                    length = (binding.end_lineno or 0) - binding.lineno
+                    if isinstance(binding, ast.Import | ast.ImportFrom):
+                        module = getattr(binding, "module", None) or binding.names[0].name
+                        words.update([] if module in _PURE_MODULES else [_IMPORTS])
+                    elif not isinstance(binding, Function) or length <= _MAX_HELPER_LINES:
+                        pending.append(binding)
     return words
 
 
-def prefers_value(scope: Scope, name: str, code: str | None) -> bool:
-    """Whether a name should go as its present value. `code` is its plain literal, if any.
+def _words_for(value: Any) -> set[str]:
+    """What a name stands for, however it was imported or assigned."""
+    if any(known is one for known in _ENVIRONMENT_OBJECTS for one in (value, _owner(value))):
+        return {"environ"}
+    if value is sys.argv:
+        return {"argv"}
+    if isinstance(value, types.FunctionType):
+        is_short = len({line for *_, line in value.__code__.co_lines()}) <= _MAX_HELPER_LINES
+        return {value.__name__, *(_ENVIRONMENT & set(value.__code__.co_names) if is_short else ())}
+    return (
+        {value.__name__}
+        if isinstance(value, types.ModuleType | types.BuiltinFunctionType)
+        else set()
+    )
 
-    Its definition goes instead when the answer depends on the machine, as that of
-    `DEVICE = "cuda" if torch.cuda.is_available() else "cpu"` does.
-    """
-    bindings = scope.bindings.get(name)
-    if not bindings:
-        return True
-    words = _ingredients(scope, name)
-    statements = bindings + scope.changes(name, any_method=False)
-    in_script = not scope.script_only.isdisjoint(statements)
-    if words & _ENVIRONMENT:
-        return bool(words & _COMMAND_LINE)  # an option whose default is read from there
-    if words & _AUTHOR_ONLY or in_script or scope.parent or name in scope.changers:
-        return True
-    return code is not None and _OUTSIDE not in words and len(code) < _LONG_LITERAL
+
+def _owner(value: Any) -> Any:
+    return value.__self__ if isinstance(value, types.MethodType) else None
+
+
+def depends_on_machine(words: set[str], value: Any) -> bool:
+    """As `"cuda" if torch.cuda.is_available() else "cpu"` and `os.environ["TOKEN"]` do."""
+    if words & _COMMAND_LINE:
+        return False
+    is_path = isinstance(value, str | os.PathLike) and os.path.isabs(value)
+    return bool(words & (_ENVIRONMENT | _MACHINE) or (is_path and words & _FOLDERS))
+
+
+def mentions_machine(text: str) -> bool:
+    return not (_ENVIRONMENT | _MACHINE).isdisjoint(re.findall(r"\w+", text))
+
+
+def is_pure(words: set[str]) -> bool:
+    """Whether the ingredients are the file's own constants and arithmetic."""
+    return words.isdisjoint({_IMPORTS, "open", "input", "hash", "id", "set"})
+
+
+def reproduces(name: str, value: Any, statements: list[ast.stmt], values: dict[str, Any]) -> bool:
+    """Whether the statements, run again on a copy of the script's variables, give this value."""
+    if not all(_only_assigns(statement, name) for statement in statements):
+        return False
+    scratch = {key: item for key, item in values.items() if key != name}
+    ordered = sorted(set(statements), key=lambda node: (node.lineno, node.col_offset))
+    try:
+        exec(compile(ast.Module(ordered, []), "<definition>", "exec"), scratch)
+    except (Exception, SystemExit):
+        return False
+    return name in scratch and object_digest(scratch[name]) == object_digest(value)
+
+
+def _only_assigns(statement: ast.stmt, name: str) -> bool:
+    """Whether running it again can change no object of the script's but through a called value."""
+    for node in ast.walk(statement):
+        if isinstance(node, ast.With | ast.Delete | ast.Global):
+            return False
+        stores = isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store)
+        if stores and root_name(node) != name:
+            return False
+        if isinstance(node, ast.Expr | ast.AugAssign):
+            target = node.value if isinstance(node, ast.Expr) else node.target
+            if root_name(target) not in (name, "print", ""):
+                return False
+    return True
+
+
+def secret_in(code: str) -> str | None:
+    """The environment variable whose secret is in this code, if there is one."""
+    for name in filter(_SECRET_NAME.search, os.environ):
+        secret = os.environ[name]
+        if (
+            len(secret) >= _SHORTEST_SECRET
+            and repr(secret)[1:-1] in code
+            and not os.path.exists(secret)
+        ):
+            return name
+    return None
+
+
+def class_constants(
+    node: ast.ClassDef, kind: type, scope: Scope, values: dict[str, Any]
+) -> Iterator[tuple[str, str]]:
+    """The class's plain attributes that its body may not make again, with their code."""
+    if type(kind).__name__ not in ("type", "ABCMeta"):
+        return
+    times_bound = Counter(name for statement in node.body for name in bound_names(statement))
+    for name, value in vars(kind).items():
+        statements = [statement for statement in node.body if name in bound_names(statement)]
+        code = None if name.startswith("__") or not name.isidentifier() else plain_literal(value)
+        if code is None or len(code) > LONG_LITERAL or (name.startswith("_") and not statements):
+            continue
+        if times_bound[name] == 1 and _spelled(statements[0]) == code:
+            continue
+        if not secret_in(code) and not depends_on_machine(
+            ingredients(scope, statements, values), value
+        ):
+            yield name, code
+
+
+def _spelled(statement: ast.stmt) -> str | None:
+    try:
+        return plain_literal(ast.literal_eval(getattr(statement, "value", "")))
+    except (ValueError, TypeError, SyntaxError):
+        return None

@@ -4,20 +4,24 @@ import __future__
 
 import ast
 import builtins
+import contextlib
 import hashlib
+import math
 import os
 import sys
 import types
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, NoReturn
 
-from component_sdk._bundle import constants, objects, source, syntax
+from component_sdk._bundle import constants, imported, objects, source, syntax
 from component_sdk._bundle.capture import Capture, closure
+from component_sdk._bundle.literals import NoLiteral, Writer, plain_literal
 from component_sdk._bundle.source import Scope, SourceFile
 from component_sdk._errors import DefinitionError
 from component_sdk._ir.imports import absolute_module
+from component_sdk._ir.object_digest import is_library, object_digest
 from component_sdk._runtime.loading import GIVEN_NAMES
 
 _UNSET = object()
@@ -36,6 +40,8 @@ class Bundle(NamedTuple):
     pieces: list[Piece]
     postponed: bool
     salt: str  # a digest of the constants that go as their definitions
+    expected_values: tuple[tuple[str, str], ...]
+    secrets: tuple[tuple[str, str], ...]
 
 
 @dataclass(frozen=True)
@@ -50,15 +56,33 @@ class _Site:
     def value(self, name: str) -> Any:
         return (self.variables if self.scope.parent else self.namespace).get(name, _UNSET)
 
+    @property
+    def values(self) -> dict[str, Any]:
+        return self.namespace | self.variables if self.scope.parent else self.namespace
+
+
+class _Literal(NamedTuple):
+    code: str
+    classes: list[type]  # of the user's file, which the code names
+
+
+class _SharedObject(Exception):
+    """These names share a mutable object, which their values would make two of."""
+
 
 def gather(main: Capture, extras: Sequence[Capture] = ()) -> Bundle:
     """The code that defines the function `main`, and `extras`, where nothing else is defined."""
-    return _Gatherer(main).bundle([*extras, main])
+    by_definition: set[str] = set()
+    while True:
+        try:
+            return _Gatherer(main, by_definition).bundle([*extras, main])
+        except _SharedObject as shared:
+            by_definition.update(shared.args)
 
 
 class _Gatherer:
-    def __init__(self, main: Capture) -> None:
-        self.main = main
+    def __init__(self, main: Capture, by_definition: set[str]) -> None:
+        self.main, self.by_definition = main, by_definition
         flags = main.function.__code__.co_flags
         self.postponed = bool(flags & __future__.annotations.compiler_flag)
         self.pieces: dict[tuple[int | str, ...], Piece] = {}  # by the order that they run in
@@ -68,6 +92,10 @@ class _Gatherer:
         self.assigned: set[str] = set()
         self.values: dict[str, tuple[str, _Site, int]] = {}
         self.salt: dict[str, str] = {}
+        self.expected: dict[str, Any] = {}  # what the task's process must find, by dotted name
+        self.secrets: dict[str, str] = {}
+        self.owners: dict[int, tuple[str, Any]] = {}  # of each mutable object that went by value
+        self.own_imports: dict[str, Any] = {}
 
     def bundle(self, roots: list[Capture]) -> Bundle:
         self.carried.update({root.function.__name__: root.function for root in roots})
@@ -82,7 +110,13 @@ class _Gatherer:
             self._add(*self.values[name], _LAST)
         pieces = [piece for _, piece in sorted(self.pieces.items())]
         salt = hashlib.sha256(repr(self.salt).encode()).hexdigest() if self.salt else ""
-        return Bundle(pieces, self.postponed, salt)
+        for name, value in self.own_imports.items():
+            self.expected.update(imported.data_read(self.statements, name, value))
+        expected = tuple(
+            (name, self.salt.get(name) or object_digest(value))
+            for name, value in self.expected.items()
+        )
+        return Bundle(pieces, self.postponed, salt, expected, tuple(self.secrets.items()))
 
     def _fail(self, name: str, reason: str) -> NoReturn:
         raise DefinitionError(
@@ -153,10 +187,10 @@ class _Gatherer:
             return True
         site = _Site(user.file, user.scope.owner(name), user.variables, user.namespace)
         value = site.value(name)
-        unbound = value is not _UNSET and name not in site.scope.bindings
-        if unbound and (cell := source.cell_binding(name, site.file)):
+        is_global = value is not _UNSET and site.scope.parent is None
+        if is_global and (cell := source.cell_binding(name, site.file)):
             site = replace(site, file=cell, scope=cell.module)
-        bindings = site.scope.bindings.get(name, [])
+        bindings = self._bindings(name, site)
         if name in self.carried:
             self._check_same(name, value, site)
             return True
@@ -171,6 +205,25 @@ class _Gatherer:
             self._add_variable(name, value, bindings, site)
         return True
 
+    def _bindings(self, name: str, site: _Site) -> list[ast.stmt]:
+        found = self._beside_component(site.scope.bindings.get(name, []), site)
+        return [statement for statement in found if name in syntax.bound_names(statement)]
+
+    def _changes(self, name: str, site: _Site, *, any_method: bool) -> list[ast.stmt]:
+        found = self._beside_component(site.scope.changes(name, any_method=any_method), site)
+        return [
+            statement for statement in found if site.scope.is_change(statement, name, any_method)
+        ]
+
+    def _beside_component(self, statements: list[ast.stmt], site: _Site) -> list[ast.stmt]:
+        """A `try`, `with` or `if` around the component itself stands for the block that ran."""
+        line = self.main.function.__code__.co_firstlineno
+        found = []
+        for node in statements:
+            block = syntax.block_with_line(node, line) if site.file.path == self.main.path else None
+            found += [node] if block is None else self._beside_component(block, site)
+        return found
+
     def _check_same(self, name: str, value: Any, site: _Site) -> None:
         known = self.carried[name]
         if (
@@ -181,8 +234,8 @@ class _Gatherer:
             if objects.is_component(value):
                 self._add_python_func(name, site)
             return
-        code = constants.plain_literal(value)
-        if code is None or code != constants.plain_literal(known):
+        code = plain_literal(value)
+        if code is None or code != plain_literal(known):
             self._fail(name, "the name means two different things to its functions; rename one")
 
     def _add_python_func(self, name: str, site: _Site) -> None:
@@ -197,6 +250,30 @@ class _Gatherer:
                 if isinstance(node, ast.ImportFrom):
                     text = f"from {absolute_module(node, package)} {text}"
                 self._add(text, site, node.lineno, site.scope.depth)
+                home = (
+                    absolute_module(node, package)
+                    if isinstance(node, ast.ImportFrom)
+                    else alias.name
+                )
+                self._add_changes_to_import(name, home, site)
+
+    def _add_changes_to_import(self, name: str, home: str, site: _Site) -> None:
+        """Repeat the script's `config.RATE = ...`; the task checks for any other change."""
+        value = site.value(name)
+        home = value.__name__ if isinstance(value, types.ModuleType) and "." not in home else home
+        if value is _UNSET or is_library(home):
+            return
+        for path in imported.assigned_attributes(site.file.module.node, name):
+            present = imported.resolve(path, value)
+            with contextlib.suppress(NoLiteral):
+                classes: list[type] = []
+                code = Writer(self._namer(site, classes)).write(present)
+                for kind in classes:
+                    self._need(kind.__name__, site)
+                self._note_secret(path, code)
+                self._add(f"{path} = {code}", site, 1, _LAST)
+        if imported.is_fixed(home):
+            self.own_imports[name] = value
 
     def _add_definition(self, name: str, value: Any, site: _Site) -> bool:
         """Carry a function or class that a `def` or `class` in the user's module made."""
@@ -204,7 +281,7 @@ class _Gatherer:
         if found is None:
             return False
         node, home = found
-        bindings = site.scope.bindings.get(name, [])
+        bindings = self._bindings(name, site)
         if bindings and not any(node in syntax.walk_scope(b) for b in bindings):
             return False  # an assignment made it, as in `double = multiplier(2)`
         if node.name != name:
@@ -219,12 +296,14 @@ class _Gatherer:
         elif bindings and bindings[-1].lineno > node.lineno:  # `f = cache(f)`
             for statement in (b for b in bindings if b.lineno > node.lineno):
                 self._add_statement(statement, site)
-        changes = site.scope.changes(name, any_method=False)
+        changes = self._changes(name, site, any_method=False)
         for statement in changes:
             self._add_statement(statement, site)
-        if isinstance(node, ast.ClassDef) and not changes:  # as by `main()`, or in another cell
-            for attribute, code in constants.changed_attributes(node, value):
+        if isinstance(node, ast.ClassDef) and isinstance(value, type):
+            for attribute, code in constants.class_constants(node, value, home.scope, home.values):
                 self._add(f"{name}.{attribute} = {code}", site, node.lineno, _LAST)
+        elif isinstance(node, syntax.Function) and syntax.default_names(node) and not is_component:
+            self._add_defaults(name, value, node, home)
         if isinstance(value, type) and "__init_subclass__" in vars(value):  # a registry
             for subclass in objects.descendants(value):
                 self._need(subclass.__name__, site)
@@ -268,58 +347,120 @@ class _Gatherer:
         if not bindings and (text := objects.import_of(value, name, site.scope, site.namespace)):
             self._add(text, site, line, _IMPORTS)
             return
-        code = constants.plain_literal(value)
-        if value is not _UNSET and constants.prefers_value(site.scope, name, code):
-            if code is not None:
-                self._add_value(name, code, site, line, _CONSTANTS)
-                return
-            if self._add_object(name, value, site, line):
+        if value is _UNSET or (bindings and objects.is_code(value)):
+            self._add_statements_of(name, value, bindings, site)
+            if isinstance(value, types.FunctionType):
+                self.salt[name], self.expected[name] = object_digest(value), value
+            return
+        statements = bindings + self._changes(name, site, any_method=False)
+        words = constants.ingredients(site.scope, statements, site.values)
+        can_replay = self._can_replay(bindings, site)
+        literal = self._literal(name, value, site, words, can_replay=can_replay)
+        local = can_replay and constants.depends_on_machine(words, value)
+        if literal is not None:
+            local = local or (can_replay and bool(constants.secret_in(literal.code)))
+            if not (local and constants.reproduces(name, value, statements, site.values)):
+                self._add_value(name, value, literal, site, line)
                 return
         self._add_statements_of(name, value, bindings, site)
-        if state := code or constants.state_of(value):
-            self.salt[name] = state
+        self.salt[name] = object_digest(value)
+        if not local:
+            self.expected[name] = value
 
-    def _add_value(self, name: str, code: str, site: _Site, line: int, rank: int) -> None:
-        self.values[name] = (f"{name} = {code}", site, line)
-        self._add(*self.values[name], rank)
-
-    def _add_object(self, name: str, value: Any, site: _Site, line: int) -> bool:
-        classes = {}
-
-        def name_of(kind: type) -> str:
-            classes[kind.__name__] = kind
-            return kind.__name__
-
+    def _literal(
+        self, name: str, value: Any, site: _Site, words: set[str], *, can_replay: bool
+    ) -> _Literal | None:
+        """None if the value cannot be written, or if its definition is the better way."""
+        if can_replay and name in self.by_definition:
+            return None
+        # Large data that was read or drawn could not be made again by each task.
+        must_copy = not can_replay or (not constants.is_pure(words) and plain_literal(value))
+        classes: list[type] = []
+        writer = Writer(
+            self._namer(site, classes), math.inf if must_copy else constants.LONG_LITERAL
+        )
         try:
-            code = constants.literal(value, name_of)
-        except (constants.NoLiteral, RecursionError):
-            return False
-        for class_name, kind in classes.items():
-            if class_name not in self.carried:
-                self.carried[class_name] = kind
-                if not self._add_definition(class_name, kind, site):
-                    self._add_variable(class_name, kind, [], site)
-        self._add_value(name, code, site, line, site.scope.depth)
-        return True
+            code = writer.write(value)
+        except NoLiteral:
+            return None
+        others = {self.owners[key][0] for key in writer.mutables.keys() & self.owners.keys()}
+        if sharing := ({name, *others} - self.by_definition if others else set()):
+            raise _SharedObject(*sharing)
+        if others or (writer.has_shared_parts and can_replay and constants.is_pure(words)):
+            return None
+        self.owners.update({key: (name, item) for key, item in writer.mutables.items()})
+        return _Literal(code, classes)
+
+    def _namer(self, site: _Site, classes: list[type]) -> Callable[[Any], str | None]:
+        def name_of_own(found: Any) -> str | None:
+            if getattr(found, "__module__", None) != site.namespace.get("__name__"):
+                return None
+            # A registry of functions is filled by their decorators, which run again in the task.
+            if not isinstance(found, type):
+                raise NoLiteral
+            is_local = "<locals>" in found.__qualname__
+            if not is_local and site.namespace.get(found.__name__) is not found:
+                raise NoLiteral  # it was defined again, or lives inside another class
+            classes.append(found)
+            return found.__name__
+
+        return name_of_own
+
+    def _add_value(self, name: str, value: Any, literal: _Literal, site: _Site, line: int) -> None:
+        for kind in literal.classes:
+            if site.values.get(kind.__name__) is kind:
+                self._need(kind.__name__, site)
+            elif kind.__name__ not in self.carried:
+                self.carried[kind.__name__] = kind
+                if not self._add_definition(kind.__name__, kind, site):
+                    self._fail(
+                        name, f"its class {kind.__name__} is defined inside another function"
+                    )
+            if found := self._find_definition(kind, site):
+                line = max(line, found[0].end_lineno or 0)
+        self._note_secret(name, literal.code)
+        self.values[name] = (f"{name} = {literal.code}", site, line)
+        self._add(*self.values[name], site.scope.depth if literal.classes else _CONSTANTS, _LAST)
+        if type(value) in (list, dict, set) and name in site.scope.changers:
+            # A decorator that runs again in the task would add its entry a second time.
+            self._add(*self.values[name], _LAST)
+
+    def _add_defaults(self, name: str, function: Any, node: syntax.Definition, site: _Site) -> None:
+        """In a notebook, the names in a default may have had other values when it was read."""
+        if source.cell_number(site.file.path) is None or node.decorator_list:
+            return
+        for attribute in ("__defaults__", "__kwdefaults__"):
+            code = plain_literal(getattr(function, attribute, None))
+            if code not in (None, "None") and not constants.secret_in(str(code)):
+                self._add(f"{name}.{attribute} = {code}", site, node.lineno, _LAST)
+
+    def _note_secret(self, name: str, code: str) -> None:
+        if variable := constants.secret_in(code):
+            self.secrets[name] = variable
+
+    def _can_replay(self, bindings: list[ast.stmt], site: _Site) -> bool:
+        repeated = site.scope.parent and any(isinstance(b, ast.For | ast.While) for b in bindings)
+        return (
+            bool(bindings) and not repeated and not any(isinstance(b, ast.With) for b in bindings)
+        )
 
     def _add_statements_of(
         self, name: str, value: Any, bindings: list[ast.stmt], site: _Site
     ) -> None:
         scope = site.scope
-        repeated = scope.parent and any(isinstance(b, ast.For | ast.While) for b in bindings)
-        if not bindings or repeated or any(isinstance(b, ast.With) for b in bindings):
+        if not self._can_replay(bindings, site):
             self._fail(
                 name,
                 f"it is a {type(value).__name__} that no assignment in the file makes again; "
                 "pass it as an input, or make it inside the function",
             )
-        changes = scope.changes(name, any_method=not isinstance(value, types.ModuleType))
+        changes = self._changes(name, site, any_method=not isinstance(value, types.ModuleType))
         for statement in bindings + changes:
             self._add_statement(statement, site)
         placeholder = isinstance(getattr(bindings[-1], "value", None), ast.Constant)
         if placeholder and value is not _UNSET and name not in self.assigned:
             setters = scope.changers.get(name, set())
-            if constants.plain_literal(value) is None and setters.isdisjoint(self.carried):
+            if plain_literal(value) is None and setters.isdisjoint(self.carried):
                 self._fail(name, f"it was set to a {type(value).__name__} after its definition")
 
 

@@ -24,6 +24,13 @@ def is_open(value: Any) -> bool:
     return isinstance(value, _OPEN_TYPES) or type(value).__module__ in _OPEN_MODULES
 
 
+def is_code(value: Any) -> bool:
+    """Whether it is a function, class, module or annotation: a thing that source makes."""
+    kinds = (type, types.FunctionType, types.BuiltinFunctionType, types.ModuleType)
+    is_annotation = isinstance(value, types.GenericAlias | types.UnionType)
+    return is_annotation or isinstance(value, kinds) or type(value).__module__.startswith("typing")
+
+
 def descendants(kind: type) -> list[type]:
     """The class's subclasses in its own module, at any depth."""
     children: list[type] = type.__subclasses__(kind)

@@ -60,11 +60,11 @@ class Scope:
     def changes(self, name: str, *, any_method: bool) -> list[ast.stmt]:
         """The statements that change the name's object, registering decorators among them."""
         if (name, any_method) not in self._changes:
-            found = [s for s in self.statements if self._is_change(s, name, any_method)]
+            found = [s for s in self.statements if self.is_change(s, name, any_method)]
             self._changes[name, any_method] = found
         return self._changes[name, any_method]
 
-    def _is_change(self, statement: ast.stmt, name: str, any_method: bool) -> bool:
+    def is_change(self, statement: ast.stmt, name: str, any_method: bool) -> bool:
         through = self.changers.get(name, ())
         if isinstance(statement, Definition):
             return any(

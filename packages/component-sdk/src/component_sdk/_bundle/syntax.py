@@ -115,3 +115,16 @@ def annotation_names(node: ast.stmt, *, signature: bool) -> set[str]:
         elif part is not None:
             pending.extend(ast.iter_child_nodes(part))
     return names
+
+
+def block_with_line(node: ast.stmt, line: int) -> list[ast.stmt] | None:
+    """The statements of a `try`, `with` or `if` that ran to reach the line, if it is inside."""
+    if isinstance(node, ast.Try | ast.With | ast.If) and node.lineno < line <= (
+        node.end_lineno or 0
+    ):
+        handlers = [handler.body for handler in getattr(node, "handlers", [])]
+        for block in (node.body, *handlers, getattr(node, "orelse", [])):
+            if block and first_line(block[0]) <= line <= (block[-1].end_lineno or 0):
+                after_body = isinstance(node, ast.Try) and block is node.orelse
+                return node.body + block if after_body else block
+    return None

@@ -56,6 +56,13 @@ class PythonComponent(BaseComponent):
         self._options = options
         self._passthroughs = options.passthroughs
         self._file = os.path.abspath(self._capture.path)
+        self._asset = self._asset_file = ""
+        if options.asset and not options.target_image:
+            from component_sdk._bundle.assets import pack
+
+            # Now, as in kfp: the file may be rewritten or gone when the pipeline is compiled.
+            self._asset = pack(options.asset, self._capture.place)
+            self._asset_file = options.asset.name if options.asset.is_file() else ""
 
     def execute(self, /, **arguments: Any) -> Any:
         """Call the plain function."""
@@ -108,12 +115,9 @@ class PythonComponent(BaseComponent):
             layout=tuple((p.text.count("\n") + 1, p.line, p.file) for p in bundle.pieces),
             file=file.name,
             postponed=bundle.postponed,
+            asset=self._asset,
+            asset_file=self._asset_file,
         )
-        if options.asset:
-            from component_sdk._bundle.assets import pack
-
-            name = options.asset.name if options.asset.is_file() else ""
-            program = replace(
-                program, asset=pack(options.asset, self._capture.place), asset_file=name
-            )
-        return program, replace(origin, salt=bundle.salt)
+        return program, replace(
+            origin, salt=bundle.salt, expected_values=bundle.expected_values, secrets=bundle.secrets
+        )

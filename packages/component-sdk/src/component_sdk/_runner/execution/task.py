@@ -103,11 +103,13 @@ def _check_values(code: OurFunction) -> None:
     from component_sdk._ir.object_digest import object_digest
     from component_sdk._runtime.loading import MODULE
 
-    namespace = vars(sys.modules[MODULE])
     for name, expected in code.expected_values:
-        if name in namespace and object_digest(namespace[name], MODULE) != expected:
+        value: object = sys.modules[MODULE]
+        for attribute in name.split("."):
+            value = getattr(value, attribute, None)
+        if object_digest(value) != expected:
             raise TaskError(
-                f"{name!r} cannot go with the component: it cannot be copied, and its definition "
-                "makes another value here than the script had; pass it as an input, or make it "
+                f"{name!r} cannot go with the component: its definition makes another value "
+                "than the script had, and the value cannot be embedded; pass it as an input, or make it "
                 "inside the function"
             )
