@@ -105,13 +105,14 @@ class PieceCache:
         pieces = Ragged.of(processor.encode(texts, num_threads=1))
         is_unknown = pieces.values == processor.unk_id()
         if is_unknown.any():
-            rows = np.unique(rows_of(pieces.lengths, np.flatnonzero(is_unknown)))
+            rows = np.flatnonzero(row_sums(is_unknown, pieces.lengths))
             spelled = processor.encode([texts[n] for n in rows], out_type=str, num_threads=1)
             flat = np.array([piece for row in spelled for piece in row], object)
             found = flat[pieces.take(rows).values == processor.unk_id()].tolist()
             new = [piece for piece in dict.fromkeys(found) if piece not in unknown]
             unknown.update({piece: size + n for n, piece in enumerate(new, len(unknown))})
-            self._spellings = Tokens.joined([self._spellings, as_tokens(new)])
+            if new:
+                self._spellings = Tokens.joined([self._spellings, as_tokens(new)])
             pieces.values[is_unknown] = [unknown[piece] for piece in found]
         return pieces
 

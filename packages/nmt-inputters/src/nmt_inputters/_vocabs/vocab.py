@@ -56,6 +56,8 @@ class Vocab:
         ['the', 'cat']
     """
 
+    _last_encoded: tuple[Tokens, Array] | None = None  # a table of spellings, and their ids
+
     def __init__(
         self,
         tokens: Iterable[str],
@@ -202,7 +204,10 @@ def encode_spans(vocab: Vocab, tokens: Tokens) -> Array:
     """`encode` for a block. Without an unknown token, an unknown word gets MISSING."""
     if tokens.picked_from and len(tokens.picked_from[0].sizes) < len(tokens.sizes):
         spellings, places = tokens.picked_from
-        return encode_spans(vocab, spellings).take(places)
+        # Block after block is picked from the same pieces of a subword model.
+        if (last := vocab._last_encoded) is None or last[0] is not spellings:
+            last = vocab._last_encoded = spellings, encode_spans(vocab, spellings)
+        return last[1].take(places)
     table, id_by_number = vocab._span_ids
     return id_by_number.take(table.find(tokens))
 
