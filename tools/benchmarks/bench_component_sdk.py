@@ -20,20 +20,23 @@ import component_sdk
 
 OURS, PEER = "component_sdk", "kfp"
 CHAIN_TASKS, FAN_OUT, COMPILED_TASKS, WIDE_FAN_OUTS = 20, 50, 1000, (1000, 10_000)
+SIZED_COMPONENTS = 100
 
 IMPORT = """
 import time
 start = time.perf_counter()
 from {package} import compiler, dsl{more}
-seconds = time.perf_counter() - start
+figure = time.perf_counter() - start
 """
 PIPELINES = """
 import time
+{callers_imports}
 from typing import List
 from {package} import compiler, dsl, local
 
 @dsl.component(base_image="python:3.11", install_kfp_package=False)
 def step(x: int) -> int:
+    {imports}
     return x + 1
 
 def chain():
@@ -57,22 +60,55 @@ pipeline, expected = {shape}()
 start = time.perf_counter()
 local.init(local.SubprocessRunner(use_venv=False), pipeline_root="store", enable_caching=False)
 output = pipeline().output
-seconds = time.perf_counter() - start
+figure = time.perf_counter() - start
 assert output == expected, output
 """
 COMPILE = """
 start = time.perf_counter()
 compiler.Compiler().compile(chain()[0], "pipeline.yaml")
-seconds = time.perf_counter() - start
+figure = time.perf_counter() - start
 """
+SIZE = """
+import json, yaml
+from {package} import compiler, dsl
+from {package}.dsl import Dataset, Input, Output
+{components}
+
+@dsl.pipeline
+def pipeline(x: int = 0):
+{calls}
+
+compiler.Compiler().compile(pipeline, "pipeline.yaml")
+spec = yaml.load(open("pipeline.yaml"), yaml.CSafeLoader)
+figure = len(json.dumps(spec, separators=(",", ":")))
+"""
+SMALL_COMPONENTS = {
+    "numbers": ("(x: int) -> int:\n    return x + {n}", "x = step_{n}(x=x).output"),
+    "a file": (
+        "(x: int, out: Output[Dataset]):\n    open(out.path, 'w').write(str(x + {n}))",
+        "step_{n}(x=x)",
+    ),
+}
+NO_IMPORTS = {"imports": "pass", "callers_imports": ""}
+PYPLOT = {"imports": "import matplotlib.pyplot", "callers_imports": "import numpy"}
+
+
+def sized(package: str, body: str, call: str) -> str:
+    """A script whose figure is the bytes of a compiled pipeline as compact JSON."""
+    head = '@dsl.component(base_image="python:3.11")\ndef step_{n}'
+    return SIZE.format(
+        package=package,
+        components="\n".join((head + body).format(n=n) for n in range(SIZED_COMPONENTS)),
+        calls="\n".join("    " + call.format(n=n) for n in range(SIZED_COMPONENTS)),
+    )
 
 
 def sample(source: str) -> float:
-    """The `seconds` that a script measured, in a new process and an empty folder."""
+    """The `figure` that a script measured, in a new process and an empty folder."""
     # kfp's tasks call whichever `python3` is first on PATH.
     commands = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     with tempfile.TemporaryDirectory() as folder:
-        script = f"{source}\nopen('seconds', 'w').write(str(seconds))\n"
+        script = f"{source}\nopen('figure', 'w').write(str(figure))\n"
         Path(folder, "case.py").write_text(script, encoding="utf-8")
         done = subprocess.run(
             [sys.executable, "case.py"],
@@ -83,7 +119,7 @@ def sample(source: str) -> float:
         )
         if done.returncode:
             sys.exit(done.stdout + done.stderr)
-        return float(Path(folder, "seconds").read_text())
+        return float(Path(folder, "figure").read_text())
 
 
 def medians(sources: list[str], repeats: int) -> list[float]:
@@ -108,6 +144,10 @@ def main() -> None:
             PIPELINES + RUN,
             {"shape": "chain", "size": CHAIN_TASKS},
         ),
+        f"Run a {CHAIN_TASKS}-task chain that imports pyplot": (
+            PIPELINES + RUN,
+            {"shape": "chain", "size": CHAIN_TASKS, **PYPLOT},
+        ),
         f"Run a {FAN_OUT}-way fan-out": (PIPELINES + RUN, {"shape": "fan_out", "size": FAN_OUT}),
         "Import `dsl` and `compiler`": (IMPORT, {"more": ""}),
         "Import those and `local`": (IMPORT, {"more": ", local"}),
@@ -118,11 +158,21 @@ def main() -> None:
     }
     rows = []
     for name, (source, fields) in cases.items():
-        ours, peer = medians([source.format(package=p, **fields) for p in (OURS, PEER)], repeats)
+        ours, peer = medians(
+            [source.format(package=p, **NO_IMPORTS | fields) for p in (OURS, PEER)], repeats
+        )
         rows.append((name, milliseconds(ours), milliseconds(peer), f"{peer / ours:.1f}"))
     print_table(["Case", "component-sdk", "kfp", "Times as fast"], rows)
+    rows = []
+    for name, (body, call) in SMALL_COMPONENTS.items():
+        ours, peer = (sample(sized(package, body, call)) for package in (OURS, PEER))
+        rows.append((name, f"{ours / 1000:.0f} kB", f"{peer / 1000:.0f} kB", f"{ours / peer:.1f}"))
+    print_table(
+        [f"{SIZED_COMPONENTS} components that give", "component-sdk", "kfp", "Times as large"], rows
+    )
     sources = [
-        (PIPELINES + RUN).format(package=OURS, shape="fan_out", size=n) for n in WIDE_FAN_OUTS
+        (PIPELINES + RUN).format(package=OURS, shape="fan_out", size=n, **NO_IMPORTS)
+        for n in WIDE_FAN_OUTS
     ]
     times = medians(sources, repeats)
     print_table(

@@ -17,7 +17,7 @@ from component_sdk._version import __version__ as __version__
 
 if TYPE_CHECKING:
     from component_sdk import compiler, components, dsl, kubernetes, local
-    from component_sdk._api import run
+    from component_sdk._api import run, runs
     from component_sdk._runner.model.records import Failure, Run, TaskRecord
     from component_sdk.client import Client
 
@@ -40,11 +40,13 @@ __all__ = [
     "kubernetes",
     "local",
     "run",
+    "runs",
 ]
 
 _HOMES = {
     "Client": "client",
     "run": "_api",
+    "runs": "_api",
     **dict.fromkeys(["Failure", "Run", "TaskRecord"], "_runner.model.records"),
 }
 

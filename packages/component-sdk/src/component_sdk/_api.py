@@ -1,4 +1,4 @@
-"""`component_sdk.run`."""
+"""`component_sdk.run` and `component_sdk.runs`."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -7,7 +7,10 @@ from typing import Any
 from component_sdk._files.loading import load_ir
 from component_sdk._runner.model.records import Run
 from component_sdk._runner.model.settings import Containers, Settings, resolve_root
+from component_sdk._runner.model.values import integers_of_any_size
 from component_sdk._runner.session.loop import execute
+from component_sdk._runner.storage import history
+from component_sdk._runner.storage.store import Store
 
 
 def run(
@@ -57,3 +60,27 @@ def run(
         container_engine=container_engine,
     )
     return execute(load_ir(pipeline), {} if arguments is None else arguments, settings)
+
+
+def runs(root: str | os.PathLike[str] | None = None, *, name: str | None = None) -> list[Run]:
+    """Give the runs in a store, newest first, with their outputs and tasks.
+
+    Args:
+        root: The folder of the store; by default `$COMPONENT_SDK_ROOT` or `.component-sdk`.
+        name: Give only the runs of the pipeline with this name.
+
+    Returns:
+        The runs, or an empty list if there is no store.
+
+    Raises:
+        Error: The store cannot be read, or a newer release wrote it.
+
+    Examples:
+        >>> import component_sdk
+        >>> component_sdk.runs(root="no-such-folder")
+        []
+    """
+    wanted = name and name.lower().replace("_", "-")
+    with integers_of_any_size(), Store(resolve_root(root), create=False) as store:
+        listed = [run for run in history.list_runs(store) if wanted in (None, run.name)]
+        return [history.read_details(store, run).run for run in listed]

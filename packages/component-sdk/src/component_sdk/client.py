@@ -123,7 +123,10 @@ class Client:
         def fetch(token: str | None) -> dict[str, Any]:
             return self._transport.request("GET", f"/{kind}", {**query, "page_token": token})
 
-        found = [r for r in Listing(fetch(None), kind, fetch) if r.display_name in (name, None)]
+        # The server's database may ignore case, and would then refuse the name as a duplicate.
+        listed = Listing(fetch(None), kind, fetch)
+        alike = [r for r in listed if (r.display_name or name).casefold() == name.casefold()]
+        found = [record for record in alike if record.display_name == name] or alike
         if len(found) > 1:
             raise ClientError(f"{len(found)} {kind} are named {name!r}; use an id")
         return found[0] if found else None

@@ -125,7 +125,9 @@ def test_the_public_names_and_their_arguments():
         assert set(theirs.__all__) - notebooks <= set(ours.__all__)
         for name in set(theirs.__all__) - notebooks:
             if inspect.isfunction(getattr(theirs, name)):
-                assert arguments(getattr(ours, name)) == arguments(getattr(theirs, name)), name
+                added = ["checkpoint_ignores"] if name == "component" else []
+                expected = arguments(getattr(theirs, name)) + added
+                assert arguments(getattr(ours, name)) == expected, name
     for name, method in vars(kfp.dsl.PipelineTask).items():
         if name.startswith(("set_", "add_", "after", "ignore_")):
             assert arguments(getattr(dsl.PipelineTask, name)) == arguments(method), name

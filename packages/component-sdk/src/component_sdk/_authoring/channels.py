@@ -14,7 +14,8 @@ from component_sdk._authoring.places import mistake
 from component_sdk._ir.ports import UNKNOWN, Type
 from component_sdk._ir.spec import BOOLEAN, DOUBLE, INTEGER, LIST, STRING, STRUCT
 
-_MENTION = re.compile(r"\{\{channel:(\d+):(\d+)\}\}")
+# In both letter cases and with both separators, so that a string method leaves a trace on it.
+_MENTION = re.compile(r"\{\{Run-time_value:(\d+):(\d+)\}\}")
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Channel:
         if draft is None:
             return f"<{self._source.full_name}>"
         draft.mentioned.append(self._source)
-        return f"{{{{channel:{id(draft)}:{len(draft.mentioned) - 1}}}}}"
+        return f"{{{{Run-time_value:{id(draft)}:{len(draft.mentioned) - 1}}}}}"
 
     def __format__(self, specification: str) -> str:
         if specification:
@@ -172,7 +173,13 @@ def substitute(value: Any, replace: Callable[[Source], str]) -> Any:
     if isinstance(value, Channel):
         return text_for(value._source)
     if type(value) is str:
-        return _MENTION.sub(mentioned, value)
+        text, draft = _MENTION.sub(mentioned, value), ACTIVE.get()
+        if draft and draft.mentioned and str(id(draft)) in text:
+            raise mistake(
+                "this text holds a value that exists only when the pipeline runs, so a method such "
+                "as upper(), replace() or format() cannot change it; do that inside a component"
+            )
+        return text
     if isinstance(value, dict):
         return {substitute(key, replace): substitute(item, replace) for key, item in value.items()}
     if isinstance(value, list | tuple):

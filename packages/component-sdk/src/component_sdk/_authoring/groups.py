@@ -215,7 +215,7 @@ class Collected(Channel):
 
     def __init__(self, output: Any) -> None:
         each, task = _task_output(output, "Collected")
-        if not any(isinstance(group, ParallelFor) for group in task.ancestors()):
+        if not any(isinstance(group, ParallelFor | Branch) for group in task.ancestors()):
             raise mistake(
                 f"dsl.Collected needs a task inside dsl.ParallelFor; {task.name!r} is not"
             )

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from types import FrameType
 
 from component_sdk._errors import DefinitionError
@@ -20,3 +21,11 @@ def caller() -> str:
 def mistake(message: str, place: str | None = None) -> DefinitionError:
     """The error for something wrong at `place`, by default the line that is executing."""
     return DefinitionError(f"{place or caller()}: {message}")
+
+
+def warn(message: str) -> None:
+    """Warn at the nearest frame outside this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)

@@ -25,7 +25,8 @@ def open_store(root: Path | None) -> Store:
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(value, indent=2, default=_plain))
+    """NaN and the infinities, which JSON lacks, become strings, as in protobuf's JSON."""
+    print(json.dumps(json.loads(json.dumps(value, default=_plain), parse_constant=str), indent=2))
 
 
 def print_columns(rows: Sequence[Sequence[str]]) -> None:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from component_sdk._authoring.graph import Group, Names, Node, Source
 from component_sdk._authoring.groups import ParallelFor
 from component_sdk._authoring.places import mistake
 from component_sdk._authoring.task import TaskNode
-from component_sdk._compile import tasks
+from component_sdk._compile import backend, tasks
 from component_sdk._compile.wiring import Output, Wiring, wire
 from component_sdk._ir.ports import Interface, Port, by_section
 from component_sdk._ir.spec import IR, NO_PREVIEWS, Origin
@@ -43,7 +43,8 @@ def compile_alone(component: BaseComponent) -> IR:
     return _Builder(wire(root, inputs, outputs)).finish(component)
 
 
-def compile_pipeline(pipeline: Pipeline) -> IR:
+def compile_pipeline(pipeline: Pipeline, outer: _Builder | None = None) -> IR:
+    """`outer` builds the pipeline that this one is nested in."""
     builder = _Builder(pipeline._wiring)
     ir = builder.finish(pipeline)
     about = {"displayName": pipeline._display_name, "description": pipeline.description}
@@ -54,7 +55,9 @@ def compile_pipeline(pipeline: Pipeline) -> IR:
     if settings := config._to_ir():
         kubernetes = ir.platform.setdefault("platforms", {}).setdefault("kubernetes", {})
         kubernetes["pipelineConfig"] = settings
-    if builder.workspace_user and not config.workspace:
+    if builder.workspace_user and not config.workspace and outer:
+        outer.workspace_user = builder.workspace_user
+    elif builder.workspace_user and not config.workspace:
         raise mistake(
             f"{builder.workspace_user.name!r} uses the workspace, so the pipeline needs "
             "pipeline_config=dsl.PipelineConfig(workspace=dsl.WorkspaceConfig(size=...))",
@@ -102,6 +105,8 @@ class _Builder:
         self.platforms: dict[str, dict[str, Any]] = {}  # by platform, then by executor
         self.origins: dict[str, Origin] = {}
         self.workspace_user: TaskNode | None = None
+        self._warnings = list(backend.backend_warnings(wiring))
+        self._item_types = backend.item_types(wiring)
         self._names = Names()
         self._dags: dict[Group, dict[str, Any]] = {}
         self._compiled: dict[BaseComponent, Any] = {}
@@ -137,7 +142,13 @@ class _Builder:
             for name, port in whole._interface.inputs.items()
             if port.type.annotation is not None
         }
-        return IR(spec, platform, self.origins, annotations=annotations)
+        return IR(
+            spec,
+            platform,
+            self.origins,
+            annotations=annotations,
+            cluster_warnings=tuple(self._warnings),
+        )
 
     def _new_dag(self, group: Group) -> dict[str, Any]:
         outputs = _dag_outputs(self.wiring.outputs.get(group, {}))
@@ -160,7 +171,10 @@ class _Builder:
         if isinstance(group, ParallelFor):
             inputs[group.item.input_name] = group.item
         interface = Interface(
-            {name: Port(replace(source.type, annotation=None)) for name, source in inputs.items()},
+            {
+                name: Port(self._item_types.get(source) or replace(source.type, annotation=None))
+                for name, source in inputs.items()
+            },
             {name: Port(out.type) for name, out in self.wiring.outputs.get(group, {}).items()},
         )
         return {**interface.to_ir(), "dag": self._new_dag(group)}
@@ -169,8 +183,12 @@ class _Builder:
         component = task.component
         if component not in self._compiled:
             executor = component._executor()
-            compiled = (_definitions(component), *executor) if executor else component._compile()
-            self._compiled[component] = compiled
+            if executor:
+                self._compiled[component] = (_definitions(component), *executor)
+            elif hasattr(component, "_wiring"):
+                self._compiled[component] = compile_pipeline(cast("Pipeline", component), self)
+            else:
+                self._compiled[component] = component._compile()
         if _mentions_workspace(task):
             self.workspace_user = task
         if isinstance(self._compiled[component], IR):
@@ -179,8 +197,13 @@ class _Builder:
         label = self._names.claim(f"exec-{task.name}")
         if "container" in spec:
             spec = {"container": tasks.container_spec(task, spec["container"])}
-        elif spec["importer"].get("downloadToWorkspace"):
-            self.workspace_user = task
+        else:
+            if spec["importer"].get("downloadToWorkspace"):
+                self.workspace_user = task
+            if None in spec["importer"].get("metadata", {}).values():
+                self._warnings.append(
+                    f"{task.place}: Kubeflow rejects None in an artifact's metadata; leave the key out"
+                )
         self.executors[label] = spec
         if origin:
             self.origins[label] = origin
@@ -207,6 +230,7 @@ class _Builder:
             }
             return {**component, "dag": {**component["dag"], "tasks": inner_tasks}}
 
+        self._warnings += inner.cluster_warnings
         self.executors.update({labels[label]: spec for label, spec in executors.items()})
         self.origins.update({labels[label]: origin for label, origin in inner.origins.items()})
         self.components.update({names[name]: renamed(spec) for name, spec in components.items()})

@@ -1,18 +1,20 @@
 """The IR of one node: its PipelineTaskSpec, and a task's container and platform settings."""
 
 import json
+import re
 from typing import Any
 
 from component_sdk._authoring import quantities
-from component_sdk._authoring.channels import Template
+from component_sdk._authoring.channels import Template, placeholder
 from component_sdk._authoring.graph import Group, Item, ItemField, Node, Source
 from component_sdk._authoring.groups import Branch, ParallelFor
 from component_sdk._authoring.places import mistake
 from component_sdk._authoring.task import TaskNode
 from component_sdk._compile.wiring import Wiring, whole
 from component_sdk._ir.ports import Type, by_section
-from component_sdk._ir.spec import FINAL_STATUS
+from component_sdk._ir.spec import FINAL_STATUS, RUN_FACT_PREFIX
 
+_RUN_FACT = re.compile(r"\{\{\$\.(pipeline_(?:job|task)_\w+)\}\}")
 _AMOUNTS = {
     "cpu_request": ("CpuRequest", quantities.cores),
     "cpu_limit": ("CpuLimit", quantities.cores),
@@ -78,7 +80,12 @@ def _task_inputs(task: TaskNode, wiring: Wiring, waits_for: list[str]) -> dict[s
     # A component's own input keeps its name, but a setting's sources are still passed.
     for name, value in (*templates.items(), *task.arguments.items()):
         if isinstance(value, Template):
-            entries.append((name, text, {"runtimeValue": {"constant": value.value}}))
+            run_facts: dict[str, str] = {}
+            constant = (
+                _through_inputs(value.value, run_facts) if name in task.arguments else value.value
+            )
+            for key, given in {name: constant, **run_facts}.items():
+                entries.append((key, text, {"runtimeValue": {"constant": given}}))
             entries += [
                 (source.input_name, text, _reference(wiring.resolved(source, task), task))
                 for source in value.sources
@@ -90,6 +97,23 @@ def _task_inputs(task: TaskNode, wiring: Wiring, waits_for: list[str]) -> dict[s
             producer = task.exit_of.name if task.exit_of else waits_for[0]
             entries.append((name, text, {"taskFinalStatus": {"producerTask": producer}}))
     return by_section(entries)
+
+
+def _through_inputs(value: Any, inputs: dict[str, str], *, is_whole: bool = True) -> Any:
+    """A backend fills in the run's id only as a whole constant, so text takes it from an input."""
+
+    def as_input(found: re.Match[str]) -> str:
+        name = f"{RUN_FACT_PREFIX}{found[1]}"
+        inputs[name] = found[0]
+        return placeholder(name)
+
+    if isinstance(value, list):
+        return [_through_inputs(item, inputs, is_whole=False) for item in value]
+    if isinstance(value, dict):
+        return {key: _through_inputs(item, inputs, is_whole=False) for key, item in value.items()}
+    if not isinstance(value, str) or (is_whole and _RUN_FACT.fullmatch(value)):
+        return value
+    return _RUN_FACT.sub(as_input, value)
 
 
 def _iteration(loop: ParallelFor, wiring: Wiring) -> dict[str, Any]:

@@ -177,7 +177,7 @@ class _Wirer:
 
     def _collect(self, source: Collection, path: list[Node], user: Node) -> Source:
         returned = not isinstance(user, TaskNode | Group)
-        if not any(isinstance(node, ParallelFor) for node in path):
+        if not any(isinstance(node, ParallelFor | Branch) for node in path):
             raise mistake(f"{user.name!r} uses dsl.Collected inside the loop itself", user.place)
         if not isinstance(path[0], ParallelFor) and not returned:
             raise _out_of_reach(path, user)

@@ -38,7 +38,9 @@ class BaseComponent:
     @property
     def pipeline_spec(self) -> dict[str, Any]:
         """The compiled PipelineSpec, as a dict."""
-        return self._compile().spec
+        from component_sdk._compile.executor import with_trimmed_executors
+
+        return with_trimmed_executors(self._compile()).spec
 
     @property
     def platform_spec(self) -> dict[str, Any]:

@@ -29,7 +29,9 @@ class Signature:
         self.function = function
         self.capture: Capture = capture(function)
         try:
-            self.arguments, self.returned, _ = read_signature(function, self.capture.variables())
+            self.arguments, self.returned, self.returns_tuple = read_signature(
+                function, self.capture.variables()
+            )
         except WrongType as error:
             named = re.search("'(\\w+)'", str(error))
             raise self.error(str(error), named[1] if named else "") from None

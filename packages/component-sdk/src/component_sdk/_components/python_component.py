@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import typing
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,6 +16,8 @@ from component_sdk._components.base import BaseComponent
 from component_sdk._components.interface import Signature
 from component_sdk._ir.spec import DEFAULT_IMAGE, Origin
 from component_sdk._runtime.program import Program
+
+_SCALARS = (bool, int, float, str)
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,7 @@ class PythonComponent(BaseComponent):
         self.python_func = function
         self._capture = signature.capture
         self._options = options
+        self._features = _executor_features(signature)
         self._passthroughs = options.passthroughs
         self._file = os.path.abspath(self._capture.path)
         self._asset = self._asset_file = ""
@@ -88,7 +92,11 @@ class PythonComponent(BaseComponent):
         package = function.__globals__.get("__package__") or ""
         module = ".".join(filter(None, [package, file.stem])).removesuffix(".__init__")
         depth = len(package.split(".")) if package else 0
-        origin = Origin(self._file, str(file.parents[min(depth, len(file.parents) - 1)]))
+        origin = Origin(
+            self._file,
+            str(file.parents[min(depth, len(file.parents) - 1)]),
+            features=self._features,
+        )
         program = Program(
             function.__code__.co_name,
             module,
@@ -121,3 +129,22 @@ class PythonComponent(BaseComponent):
         return program, replace(
             origin, salt=bundle.salt, expected_values=bundle.expected_values, secrets=bundle.secrets
         )
+
+
+def _executor_features(signature: Signature) -> frozenset[str]:
+    """The parts of the embedded executor that the function's annotations call for."""
+    features = {"tuple"} if signature.returns_tuple else set()
+    for slot in signature.arguments + signature.returned:
+        if slot.is_artifact or slot.marked:
+            features |= {"artifacts", "containers", "annotated"}
+        if slot.is_artifact:
+            features.update(["any-artifact"] if slot.type.__name__ == "Artifact" else [])
+            features.update(["returned-artifacts"] if slot.role == "returned" else [])
+        elif slot.type not in _SCALARS:
+            is_flat = typing.get_origin(slot.type) in (list, dict) or slot.type in (list, dict)
+            is_flat = is_flat and all(member in _SCALARS for member in typing.get_args(slot.type))
+            features |= (
+                {"containers"} if is_flat else {"containers", "annotated", "typed", "objects"}
+            )
+        features.update(["paths"] if slot.as_path else [], ["backend"] if slot.backend_type else [])
+    return frozenset(features)

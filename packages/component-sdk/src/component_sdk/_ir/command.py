@@ -27,25 +27,34 @@ _RUNTIME_MODULES = (
     "main",
 )
 _DOCSTRING = re.compile(r'^( *)""".*?"""$', re.MULTILINE | re.DOTALL)
-_LAUNCHER = """\
-# Unpacks component-sdk's executor (standard library only) and runs the last argument's source.
+_VARIABLE = re.compile(r"(\$\w+|\$\{\w+\})")
+LAUNCHER = """\
+# Unpacks component-sdk's executor, which runs the last argument.
 import base64, json, sys, types, zlib
 for name, text in json.loads(zlib.decompress(base64.b64decode(sys.argv[1]))):
     module = sys.modules[name] = types.ModuleType(name)
     module.__package__, module.__path__ = "_runtime", []
-    exec(compile(text, "<%s>" % name, "exec"), vars(module))
+    exec(compile(text, name, "exec"), vars(module))
 module.main(sys.argv[2:])
 """
 
 
+def runtime_sources() -> dict[str, str]:
+    folder = Path(__file__).parents[1] / "_runtime"
+    return {name: (folder / f"{name}.py").read_text(encoding="utf-8") for name in _RUNTIME_MODULES}
+
+
+def pack_executor(sources: dict[str, str], level: int = 9) -> str:
+    """The launcher's first argument."""
+    modules = [("_runtime", ""), *((f"_runtime.{name}", text) for name, text in sources.items())]
+    return base64.b64encode(zlib.compress(json.dumps(modules).encode(), level)).decode()
+
+
 @functools.cache
 def launcher_arguments() -> tuple[str, str]:
-    """The script for `python -c`, and its first argument: the executor, packed."""
-    modules = [("_runtime", "")]
-    for name in _RUNTIME_MODULES:
-        text = (Path(__file__).parents[1] / "_runtime" / f"{name}.py").read_text(encoding="utf-8")
-        modules.append((f"_runtime.{name}", _DOCSTRING.sub(r'\1""', text)))
-    return _LAUNCHER, base64.b64encode(zlib.compress(json.dumps(modules).encode())).decode()
+    """The script for `python -c`, and the whole executor. A cluster gets a trimmed one."""
+    sources = {name: _DOCSTRING.sub(r'\1""', text) for name, text in runtime_sources().items()}
+    return LAUNCHER, pack_executor(sources, level=1)
 
 
 def pip_options(index_urls: Sequence[str], trusted_hosts: Sequence[str]) -> list[str]:
@@ -74,10 +83,18 @@ def write_command(program: Program, *, use_venv: bool = False) -> list[str]:
         ]
     steps += [
         "command -v pip >/dev/null || python3 -m pip --version >/dev/null || python3 -m ensurepip",
-        shlex.join([*install, *options, *program.packages]),
+        " ".join([*install, *map(_expanding, options), *map(shlex.quote, program.packages)]),
         'exec "$0" "$@"',
     ]
     return ["sh", "-c", "\n".join(steps) + "\n", *command]
+
+
+def _expanding(word: str) -> str:
+    """Quoted for the shell, except for `$NAME`, so that an index's token can be a secret."""
+    parts = filter(None, _VARIABLE.split(word))
+    return "".join(
+        f'"{part}"' if _VARIABLE.fullmatch(part) else shlex.quote(part) for part in parts
+    )
 
 
 def read_program(command: Sequence[str]) -> Program | None:

@@ -16,6 +16,8 @@ PYTHON_TYPES: dict[str, type] = {
     STRUCT: dict,
 }
 ANY_ARTIFACT = "system.Artifact"
+# Starts the name of an input that carries the run's id, name or time into a longer constant.
+RUN_FACT_PREFIX = "pipelinechannel--run--"
 DEFAULT_IMAGE = "python:3.11"
 NO_PREVIEWS = "--disable_artifact_previews"
 
@@ -27,6 +29,7 @@ class Origin:
     file: str
     import_root: str  # on sys.path, it makes the file's own package and siblings importable
     salt: str = ""  # a digest of the constants that the task computes again
+    features: frozenset[str] = frozenset()  # of the executor, which its signature calls for
     # Module-level names, with the `object_digest` that each must have in the task.
     expected_values: tuple[tuple[str, str], ...] = ()
     # Names whose embedded value holds a secret, with the environment variable that it is from.
@@ -43,6 +46,8 @@ class IR:
     folder: Path | None = None  # of the file that it was read from
     # The inputs' annotations, which say more than the spec's types; a file has none.
     annotations: dict[str, Any] = field(default_factory=dict)
+    # What runs here but not on Kubeflow's backend, each with the user's line and a way round.
+    cluster_warnings: tuple[str, ...] = ()
 
 
 def upstream_tasks(task: dict[str, Any]) -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from component_sdk._compile.checks import check_for_cluster
+from component_sdk._compile import cluster
 from component_sdk._errors import ArgumentError
 from component_sdk._files import reading, writing
 from component_sdk._files.loading import load_ir
@@ -25,13 +25,12 @@ def without_none(**fields: Any) -> dict[str, Any]:
 
 def name_filter(name: str) -> str:
     predicate = {"operation": _EQUALS, "key": "display_name", "stringValue": name}
-    return json.dumps({"predicates": [predicate]})
+    # The server URL-decodes a filter a second time; JSON's escapes come through either way.
+    return json.dumps({"predicates": [predicate]}).replace("%", r"\u0025").replace("+", r"\u002b")
 
 
 def for_cluster(pipeline: Any) -> IR:
-    ir = load_ir(pipeline)
-    check_for_cluster(ir)
-    return ir
+    return cluster.for_cluster(load_ir(pipeline))
 
 
 def run_fields(

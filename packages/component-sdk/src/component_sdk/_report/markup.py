@@ -1,7 +1,11 @@
 """Builds HTML so that text is escaped unless it came from here."""
 
 import html
+import json
 from collections.abc import Iterable
+from typing import Any
+
+LONGEST_VALUE = 2000
 
 
 class Markup(str):
@@ -30,3 +34,22 @@ def join(content: Content) -> Markup:
 def _escaped(text: str) -> str:
     # A file name that is not UTF-8 leaves lone surrogates in a string.
     return html.escape(text.encode("utf-8", "backslashreplace").decode())
+
+
+def section(title: str, content: Content, heading: str = "h2") -> Content:
+    return tag("section", tag(heading, title), content) if content else ""
+
+
+def table(header: list[str], rows: list[list[Content]]) -> Content:
+    if not rows:
+        return ""
+    lines = [tag("tr", (tag("th", name) for name in header))] if header else []
+    lines += [tag("tr", tag("th", row[0]), (tag("td", cell) for cell in row[1:])) for row in rows]
+    return tag("div", tag("table", lines), class_="scroll")
+
+
+def code(value: Any) -> Markup:
+    text = json.dumps(value, ensure_ascii=False)
+    if len(text) > LONGEST_VALUE:
+        text = f"{text[:LONGEST_VALUE]}… ({len(text):,} characters)"
+    return tag("code", text)

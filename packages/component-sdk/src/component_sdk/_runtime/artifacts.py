@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -113,6 +114,8 @@ class ClassificationMetrics(Artifact):
     schema_title = "system.ClassificationMetrics"
 
     def log_roc_data_point(self, fpr: float, tpr: float, threshold: float) -> None:
+        if abs(threshold) == float("inf"):  # as scikit-learn's first is; JSON has no infinity
+            threshold = sys.float_info.max if threshold > 0 else -sys.float_info.max
         point = {"confidenceThreshold": threshold, "recall": tpr, "falsePositiveRate": fpr}
         self.metadata.setdefault("confidenceMetrics", []).append(point)
 
@@ -201,7 +204,20 @@ class SlicedClassificationMetrics(Artifact):
         return view
 
 
-SYSTEM_TYPES = {kind.schema_title: kind for kind in Artifact.__subclasses__()}
+SYSTEM_TYPES: dict[str, type[Artifact]] = {}
+# feature: any-artifact, paths
+SYSTEM_TYPES.update(
+    (kind.schema_title, kind)
+    for kind in (
+        Dataset,
+        Model,
+        HTML,
+        Markdown,
+        Metrics,
+        ClassificationMetrics,
+        SlicedClassificationMetrics,
+    )
+)
 
 
 def type_named(name: str) -> type[Artifact]:

@@ -26,6 +26,7 @@ def execute(function: Callable[..., Any], executor_input: dict[str, Any]) -> dic
     os.environ[TASK_ROOT_VARIABLE] = call.root
     try:
         result = function(**values)
+        # feature: async
         if inspect.iscoroutine(result):
             import asyncio
 
@@ -34,9 +35,13 @@ def execute(function: Callable[..., Any], executor_input: dict[str, Any]) -> dic
         os.environ.pop(TASK_ROOT_VARIABLE, None)
     if not returned and result is not None:
         raise WrongType(f"{function.__name__} returned a value, but has no return annotation")
-    results = _fields(result, returned) if is_tuple else [result]
+    results = [result]
+    # feature: tuple
+    if is_tuple:
+        results = _fields(result, returned)
     for index, slot in enumerate(returned):
         call.take_returned(slot, results[index])
+    # feature: paths
     for slot in arguments:
         if slot.role == "output" and not slot.is_artifact:
             call.take_written(slot, values[slot.name])
@@ -74,20 +79,26 @@ class _Call:
         self.outputs = executor_input.get("outputs", {})
         self.parameters: dict[str, Any] = {}
         self.artifacts: dict[str, Any] = {}
-        planned = [entry["artifacts"][0] for entry in self.outputs.get("artifacts", {}).values()]
+        self.root = os.path.dirname(self.outputs.get("outputFile") or "")
         # A backend uploads what lies beside the planned artifacts, not beside the output file.
-        beside = artifact_from_json(planned[0]).path if planned else self.outputs.get("outputFile")
-        self.root = os.path.dirname(beside or "")
+        # feature: artifacts
+        for entry in list(self.outputs.get("artifacts", {}).values())[:1]:
+            self.root = os.path.dirname(artifact_from_json(entry["artifacts"][0]).path)
 
     def argument(self, slot: Slot) -> Any:
+        # feature: asset
         if slot.role == "embedded":
             return slot.type(uri=inspect.unwrap(self.function).__globals__[ASSET])
-        if slot.role == "input":
-            return self._input_artifact(slot) if slot.is_artifact else self._input_parameter(slot)
-        if not slot.is_artifact:
+        # feature: artifacts
+        if slot.is_artifact:
+            if slot.role == "input":
+                return self._input_artifact(slot)
+            artifact = self.artifacts[slot.name] = self._planned(slot)
+            return artifact.path if slot.as_path else artifact
+        # feature: paths
+        if slot.role == "output":
             return _with_folder(self.outputs["parameters"][slot.name]["outputFile"])
-        artifact = self.artifacts[slot.name] = self._planned(slot)
-        return artifact.path if slot.as_path else artifact
+        return self._input_parameter(slot)
 
     def _planned(self, slot: Slot) -> Any:
         fields = self.outputs["artifacts"][slot.name]["artifacts"][0]
@@ -110,6 +121,7 @@ class _Call:
         given = self.inputs.get("parameterValues", {})
         value = copy.deepcopy(given.get(slot.name))
         kind, nullable = unwrap(slot.type)
+        # feature: backend
         if slot.backend_type:
             return _backend_record(kind, value or {})
         if value is None and not (nullable and slot.name in given):
@@ -120,6 +132,7 @@ class _Call:
             if slot.default is None:
                 return None
             value = to_json(slot.default, annotation=slot.type)
+        # feature: paths
         if slot.as_path:
             return _write(os.path.join(self.root, "inputs", slot.name), as_text(value))
         if kind is str and value is not None:
@@ -128,13 +141,16 @@ class _Call:
 
     def take_returned(self, slot: Slot, value: Any) -> None:
         where = f"the output {slot.name!r}"
-        if not slot.is_artifact:
-            plain = to_json(value, where, slot.type)
-            if type(plain) is float and json_type(slot.type) is int:
-                raise WrongType(f"{where} must be int, but is the float {plain}")
-            checked = from_json(plain, slot.type, where)
-            self.parameters[slot.name] = to_json(checked, where, slot.type)
+        # feature: returned-artifacts
+        if slot.is_artifact:
+            self._take_artifact(slot, value, where)
             return
+        plain = to_json(value, where, slot.type)
+        if type(plain) is float and json_type(slot.type) is int:
+            raise WrongType(f"{where} must be int, but is the float {plain}")
+        self.parameters[slot.name] = to_json(from_json(plain, slot.type, where), where, slot.type)
+
+    def _take_artifact(self, slot: Slot, value: Any, where: str) -> None:
         artifact = self._planned(slot)
         if isinstance(value, str):
             _write(artifact.path, value)
@@ -159,14 +175,17 @@ class _Call:
         self.parameters[slot.name] = to_json(value, where, slot.type)
 
     def output(self) -> dict[str, Any]:
-        artifacts = {name: {"artifacts": [_finish(name, a)]} for name, a in self.artifacts.items()}
-        sections = {"parameterValues": self.parameters, "artifacts": artifacts}
-        return {name: section for name, section in sections.items() if section}
+        output: dict[str, Any] = {"parameterValues": self.parameters} if self.parameters else {}
+        # feature: artifacts
+        for name, artifact in self.artifacts.items():
+            output.setdefault("artifacts", {})[name] = {"artifacts": [_finish(name, artifact)]}
+        return output
 
 
 def _finish(name: str, artifact: Any) -> dict[str, Any]:
     """The artifact as JSON, with its contents in place if they were written elsewhere."""
     elsewhere = getattr(artifact, "custom_path", "")
+    # feature: custom-path
     if elsewhere:
         artifact.custom_path = ""
         if os.path.isdir(elsewhere):
@@ -181,5 +200,8 @@ def _backend_record(kind: Any, value: dict[str, Any]) -> Any:
     fields = {re.sub("[A-Z]", r"_\g<0>", key).lower(): item for key, item in value.items()}
     error = fields.get("error") or {}
     code = error.get("code")
+    if "state" in fields:  # a backend gives its metadata store's word
+        words = {"COMPLETE": "SUCCEEDED", "CACHED": "SUCCEEDED", "CANCELED": "CANCELLED"}
+        fields["state"] = words.get(fields["state"], fields["state"])
     fields.update(error_code=code and int(code), error_message=error.get("message"))
     return kind(**{field.name: fields.get(field.name) for field in dataclasses.fields(kind)})

@@ -18,33 +18,35 @@ from .program import Program
 MODULE = "__component__"
 ASSET = "__embedded_asset__"
 # As in kfp, a body has these names without importing them.
-GIVEN_NAMES: dict[str, Any] = {
-    **{name: vars(typing)[name] for name in typing.__all__ if name in vars(typing)},
-    **{name: getattr(names, name) for name in names.__all__},
-    "dsl": names,
-}
+GIVEN_NAMES: dict[str, Any] = {n: vars(typing)[n] for n in typing.__all__ if n in vars(typing)}
+# feature: dsl
+GIVEN_NAMES.update({n: vars(names)[n] for n in names.__all__ if n in vars(names)}, dsl=names)
 
 
 def load_function(
     program: Program, file: str | None = None, asset_folder: str | None = None
 ) -> Callable[..., Any]:
     """Run the program's source in a new module. Tracebacks name `file`, if it is given."""
+    # feature: image
     if program.source is None:
-        module = importlib.import_module(program.module)
-    else:
-        module = sys.modules[MODULE] = types.ModuleType(MODULE)
-        vars(module).update(GIVEN_NAMES, __package__=program.package, __file__=file or program.file)
-        if program.asset:
-            folder = _unpack(program.asset, asset_folder)
-            vars(module)[ASSET] = os.path.join(folder, program.asset_file).rstrip(os.sep)
-            if folder not in sys.path:
-                sys.path.insert(0, folder)
-        codes, listings = _compile(program, file)
-        linecache.cache.update(listings)
-        for code in codes:
-            exec(code, vars(module))
-    function = getattr(module, program.function)
-    return typing.cast(Callable[..., Any], getattr(function, "python_func", function))
+        return _function_in(importlib.import_module(program.module), program)
+    module = sys.modules[MODULE] = types.ModuleType(MODULE)
+    vars(module).update(GIVEN_NAMES, __package__=program.package, __file__=file or program.file)
+    # feature: asset
+    if program.asset:
+        folder = _unpack(program.asset, asset_folder)
+        vars(module)[ASSET] = os.path.join(folder, program.asset_file).rstrip(os.sep)
+        sys.path.insert(0, folder)
+    codes, listings = _compile(program, file)
+    linecache.cache.update(listings)
+    for code in codes:
+        exec(code, vars(module))
+    return _function_in(module, program)
+
+
+def _function_in(module: types.ModuleType, program: Program) -> Callable[..., Any]:
+    function: Callable[..., Any] = getattr(module, program.function)
+    return getattr(function, "python_func", function)
 
 
 def _compile(program: Program, file: str | None) -> tuple[list[types.CodeType], dict[str, Any]]:

@@ -49,7 +49,7 @@ def _stand_in_for_sdk() -> None:
         module = vars(sdk)[part] = types.ModuleType(f"component_sdk.{part}")
         sys.modules[module.__name__] = module
         vars(module)["__getattr__"] = _Inert().__getattr__
-    vars(sdk.dsl).update({name: getattr(names, name) for name in names.__all__})
+    vars(sdk.dsl).update({name: vars(names)[name] for name in names.__all__ if name in vars(names)})
     vars(sdk.dsl).update(dict.fromkeys(["component", "container_component", "pipeline"], _Inert()))
 
 
@@ -76,12 +76,22 @@ def _is_chief() -> bool:
 def main(arguments: list[str]) -> None:
     executor_input = json.loads(arguments[arguments.index("--executor_input") + 1])
     sys.argv[1:] = []
+    # feature: sdk
     _stand_in_for_sdk()
     try:
-        output = execute(load_function(_located(Program.decode(arguments[0]))), executor_input)
+        program = Program.decode(arguments[0])
+        # feature: image
+        program = _located(program)
+        output = execute(load_function(program), executor_input)
     except Exception:
         traceback.print_exc()  # unlike the interpreter's own, it shows the bundled lines
         sys.exit(1)
+    # feature: artifacts
+    for name, entry in output.get("artifacts", {}).items():
+        metadata = entry["artifacts"][0]["metadata"]
+        for key in [key for key in metadata if metadata[key] is None]:
+            print(f"left out {name}.metadata[{key!r}]: a backend rejects None", file=sys.stderr)
+            del metadata[key]
     try:
         text = json.dumps(output, allow_nan=False)
     except ValueError:

@@ -40,6 +40,7 @@ class Program:
             yield "\n".join(lines[start : start + length]), line, file
             start += length
 
+    # feature: authoring
     def encode(self) -> str:
         header = {
             field.name: getattr(self, field.name)

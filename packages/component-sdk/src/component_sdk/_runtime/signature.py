@@ -96,6 +96,7 @@ class Slot(NamedTuple):
     marked: bool  # with Input[...] or the like
     default: Any
 
+    # feature: backend
     @property
     def backend_type(self) -> str | None:
         """The IR's type for the two inputs that the backend fills in itself."""
@@ -130,8 +131,10 @@ def read_signature(
     signature = inspect.signature(function)
     arguments = []
     for name, argument in signature.parameters.items():
+        # feature: authoring
         if argument.kind not in (argument.POSITIONAL_OR_KEYWORD, argument.KEYWORD_ONLY):
             raise WrongType(f"the argument {name!r} is {argument.kind.description}")
+        # feature: authoring
         if argument.annotation is argument.empty:
             raise WrongType(f"the argument {name!r} has no type annotation")
         arguments.append(
@@ -140,12 +143,18 @@ def read_signature(
     result = evaluate("return", signature.return_annotation)
     if result in (None, type(None), signature.empty):
         return arguments, [], False
-    if not hasattr(result, "_fields"):
-        return arguments, [_slot(SINGLE_OUTPUT, "returned", result)], False
-    if not getattr(result, "__annotations__", None) and result._fields:
-        raise WrongType(f"the output {result._fields[0]!r} has no type; use typing.NamedTuple")
-    hints = field_types(result, scope)
-    return arguments, [_slot(n, "returned", evaluate(n, hints[n])) for n in result._fields], True
+    # feature: tuple
+    if hasattr(result, "_fields"):
+        # feature: authoring
+        if not getattr(result, "__annotations__", None) and result._fields:
+            raise WrongType(f"the output {result._fields[0]!r} has no type; use typing.NamedTuple")
+        hints = field_types(result, scope)
+        return (
+            arguments,
+            [_slot(n, "returned", evaluate(n, hints[n])) for n in result._fields],
+            True,
+        )
+    return arguments, [_slot(SINGLE_OUTPUT, "returned", result)], False
 
 
 def _marks(annotation: Any) -> list[Any]:
@@ -155,8 +164,17 @@ def _marks(annotation: Any) -> list[Any]:
 
 
 def _slot(name: str, role: str, annotation: Any, default: Any = NO_DEFAULT) -> Slot:
+    # feature: artifacts, authoring
+    if slot := _marked_slot(name, role, annotation, default):
+        return slot
+    return Slot(name, role, annotation, False, False, False, False, default)
+
+
+def _marked_slot(name: str, role: str, annotation: Any, default: Any) -> Slot | None:
+    """None for a plain parameter."""
     marks = _marks(annotation)
     kind = unwrap(annotation)[0]
+    # feature: authoring
     if any(getattr(part, "__module__", "").startswith("kfp.") for part in (kind, *marks)):
         raise WrongType(f"{name!r} is annotated with kfp's classes; import them from component_sdk")
     roles = [_ROLES[mark] for mark in marks if isinstance(mark, str) and mark in _ROLES]
@@ -171,5 +189,7 @@ def _slot(name: str, role: str, annotation: Any, default: Any = NO_DEFAULT) -> S
     if is_list:
         kind = members[0]
     is_artifact = is_artifact_type(kind)
+    if not is_artifact and not roles:
+        return None
     declared = kind if is_artifact else annotation
     return Slot(name, role, declared, is_artifact, is_list, as_path, bool(roles), default)

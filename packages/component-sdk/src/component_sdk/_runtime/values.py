@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import dataclasses
 import enum
 import json
@@ -22,6 +23,8 @@ _TRUTHS = {
 }
 # In place of an annotation: keys that are numbers become text for good, at any depth.
 ANY_KEYS = object()
+# In a dataclass's dict: set the attributes as they are, and do not call the constructor.
+_WHOLE_STATE = "__whole_state__"
 
 
 class WrongType(TypeError):
@@ -31,13 +34,17 @@ class WrongType(TypeError):
 def unwrap(annotation: Any) -> tuple[Any, bool]:
     """The annotation without Optional, Annotated or aliases, and whether it admits None."""
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    # feature: annotated
     if origin is typing.Annotated:
         return unwrap(arguments[0])
+    # feature: annotated
     if origin in _UNIONS and type(None) in arguments:
         others = tuple(member for member in arguments if member is not type(None))
         return unwrap(typing.Union[others])[0], True  # noqa: UP007
+    # feature: typed
     if origin is typing.Literal:
         return annotation, None in arguments
+    # feature: annotated
     for attribute in ("__supertype__", "__value__"):  # NewType and the `type` statement
         if hasattr(annotation, attribute):
             return unwrap(getattr(annotation, attribute))
@@ -56,8 +63,8 @@ def choices(annotation: Any) -> list[Any] | None:
 def json_type(annotation: Any) -> type | None:
     """Which of bool, int, float, str, list and dict carries such a value; None if none does."""
     annotation = unwrap(annotation)[0]
-    allowed = choices(annotation)
-    if allowed is not None:
+    # feature: typed
+    if (allowed := choices(annotation)) is not None:
         kinds = {type(choice) for choice in allowed}
         if kinds == {int, float}:
             return float
@@ -67,11 +74,13 @@ def json_type(annotation: Any) -> type | None:
         return typing.cast(type, base)
     if base in (list, tuple, abc.Sequence):
         return list
+    # feature: typed
     if getattr(base, "__pydantic_root_model__", False):
         return json_type(base.model_fields["root"].annotation)
-    if base in (dict, abc.Mapping) or _is_record(base):
+    # feature: typed
+    if _is_record(base):
         return dict
-    return None
+    return dict if base in (dict, abc.Mapping) else None
 
 
 def _is_record(kind: Any) -> bool:
@@ -101,11 +110,14 @@ def to_json(value: Any, where: str = "the value", annotation: Any = Any) -> Any:
         return int(value)
     if isinstance(value, numbers.Real):
         return float(value)
+    # feature: containers
     arguments = typing.get_args(unwrap(annotation)[0]) or (
         ANY_KEYS if annotation is ANY_KEYS else Any,
     )
+    # feature: containers
     if isinstance(value, (list, tuple)):
         return [to_json(item, f"{where}[{i}]", arguments[0]) for i, item in enumerate(value)]
+    # feature: containers
     if isinstance(value, abc.Mapping):
         return {
             _key_to_json(key, where, arguments[0]): to_json(
@@ -113,16 +125,62 @@ def to_json(value: Any, where: str = "the value", annotation: Any = Any) -> Any:
             )
             for key, item in value.items()
         }
+    # feature: objects
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        hints = field_types(type(value))
-        names = [field.name for field in dataclasses.fields(value) if field.init]
-        return {n: to_json(getattr(value, n), f"{where}.{n}", hints.get(n)) for n in names}
+        return _dataclass_to_json(value, where)
+    # feature: objects
     if hasattr(value, "model_dump"):
-        return value.model_dump(mode="json", by_alias=True)
+        return _model_to_json(value, where)
     numpy = sys.modules.get("numpy")
     if numpy and isinstance(value, (numpy.generic, numpy.ndarray)):
         return to_json(value.tolist(), where)
     raise WrongType(f"{where} is {_describe(value)}, which JSON cannot hold")
+
+
+def _dataclass_to_json(value: Any, where: str) -> dict[str, Any]:
+    """Its constructor's arguments; or its whole state, if they would make another object."""
+    kind = type(value)
+    hints, fields = field_types(kind), dataclasses.fields(value)
+    given = {field.name: getattr(value, field.name) for field in fields if field.init}
+    plain = {
+        name: to_json(item, f"{where}.{name}", hints.get(name)) for name, item in given.items()
+    }
+    if len(given) == len(fields) and not hasattr(kind, "__post_init__"):
+        return plain
+    state = {field.name: getattr(value, field.name, None) for field in fields}
+    with contextlib.suppress(Exception):
+        rebuilt = kind(**copy.deepcopy(given))
+        if all(_same(getattr(rebuilt, name, None), item) for name, item in state.items()):
+            return plain
+    state.update(getattr(value, "__dict__", {}))
+    whole = {
+        name: to_json(item, f"{where}.{name}", hints.get(name)) for name, item in state.items()
+    }
+    return {**whole, _WHOLE_STATE: True}
+
+
+def _model_to_json(value: Any, where: str) -> Any:
+    plain = value.model_dump(mode="json", by_alias=True)
+    try:
+        rebuilt = vars(type(value).model_validate(plain))
+    except ValueError:
+        rebuilt = {}
+    for name, item in vars(value).items() if rebuilt else ():
+        if name in rebuilt and not _same(rebuilt[name], item):
+            raise WrongType(
+                f"{where}.{name} would arrive as another value, as a secret, an excluded field or "
+                "one that a validator changes does; pass it in a field of a plain type"
+            )
+    return plain
+
+
+def _same(one: Any, other: Any) -> bool:
+    with contextlib.suppress(ValueError):  # arrays
+        if one == other:
+            return True
+    with contextlib.suppress(WrongType):  # NaN, or a tuple that comes back as a list
+        return json.dumps(to_json(one)) == json.dumps(to_json(other))
+    return False
 
 
 def _key_to_json(key: Any, where: str, annotation: Any) -> str:
@@ -145,6 +203,7 @@ def from_json(value: Any, annotation: Any, where: str, lenient: bool = False) ->
     annotation, nullable = unwrap(annotation)
     if value is None and nullable:
         return None
+    # feature: typed
     if typing.get_origin(annotation) in _UNIONS:
         members = sorted(typing.get_args(annotation), key=lambda m: json_type(m) is not type(value))
         for member in members:
@@ -165,24 +224,31 @@ def from_json(value: Any, annotation: Any, where: str, lenient: bool = False) ->
         value = int(value)
     if type(value) is not kind:
         raise _mismatch(value, annotation, where)
-    allowed = choices(annotation)
-    if allowed is not None:
+    # feature: typed
+    if (allowed := choices(annotation)) is not None:
         if value not in allowed:
             raise WrongType(f"{where} is {value!r}, not one of {allowed}")
         return annotation(value) if isinstance(annotation, enum.EnumMeta) else value
+    # feature: typed
     if hasattr(annotation, "model_validate"):
         return annotation.model_validate(value)
+    # feature: typed
     if isinstance(value, dict) and _is_record(annotation):
         return _record(value, annotation, where, lenient)
-    return _container(value, annotation, where, lenient) if kind in (list, dict) else value
+    # feature: containers
+    if kind in (list, dict):
+        return _container(value, annotation, where, lenient)
+    return value
 
 
 def _member(value: Any, annotation: Any, where: str, lenient: bool) -> Any:
     try:
         return from_json(value, annotation, where, lenient)
     except WrongType:
-        bare = unwrap(annotation)[0]
-        if lenient and choices(bare) is None and not _is_record(bare):
+        # feature: typed
+        if choices(bare := unwrap(annotation)[0]) is not None or _is_record(bare):
+            raise
+        if lenient:
             return value
         raise
 
@@ -213,6 +279,11 @@ def _record(value: dict[str, Any], kind: Any, where: str, lenient: bool) -> Any:
         name: _member(item, hints.get(name), f"{where}.{name}", lenient)
         for name, item in value.items()
     }
+    if fields.pop(_WHOLE_STATE, False) and dataclasses.is_dataclass(kind):
+        made: Any = object.__new__(typing.cast(type, kind))
+        for name, item in fields.items():
+            object.__setattr__(made, name, item)
+        return made
     try:
         return kind(**fields)
     except TypeError as error:

@@ -80,7 +80,9 @@ def _build(
     with open(os.path.join(environment.path("purelib"), "inherited.pth"), "w") as file:
         file.writelines(f"import site; site.addsitedir({site!a})\n" for site in sites)
     command = [environment.python, "-m", "pip", "install", "--disable-pip-version-check"]
-    command += pip_options(requirements.index_urls, requirements.trusted_hosts)
+    command += map(
+        os.path.expandvars, pip_options(requirements.index_urls, requirements.trusted_hosts)
+    )
     if subprocess.call([*command, *requirements.packages], stdout=log, stderr=log):
         raise TaskError(f"pip could not install {', '.join(requirements.packages)} (see the log)")
 

@@ -69,6 +69,7 @@ class Node:
             "path": self.path,
             "after": self.after,
             "condition": self.condition,
+            "artifact_lists": sorted(self.artifact_lists),
             "children": None if self.executor else [c.outline() for c in self.children.values()],
         }
 

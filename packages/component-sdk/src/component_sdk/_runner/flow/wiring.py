@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from component_sdk._ir.spec import LIST, STRING
+from component_sdk._ir.spec import LIST, RUN_FACT_PREFIX, STRING
 from component_sdk._runner.flow import expressions
 from component_sdk._runner.flow.graph import Node
 from component_sdk._runner.flow.placeholders import expand_constant
@@ -31,7 +31,11 @@ def gather_inputs(node: Node, scope: Values, results: dict[str, Result], names: 
     inputs = Values()
     constants = {}
     for name, source in node.sources("parameters").items():
-        if "runtimeValue" in source:
+        if name.startswith(RUN_FACT_PREFIX) and "runtimeValue" in source:
+            inputs.parameters[name] = expand_constant(
+                constant_of(source["runtimeValue"]), names, {}
+            )
+        elif "runtimeValue" in source:
             constants[name] = constant_of(source["runtimeValue"])
         elif "taskFinalStatus" in source:
             producer = source["taskFinalStatus"]["producerTask"]
@@ -108,6 +112,10 @@ def gather_outputs(node: Node, results: dict[str, Result]) -> Values:
             produced = _produced(node, selector, results).parameters
             if selector["outputParameterKey"] in produced:
                 outputs.parameters[name] = produced[selector["outputParameterKey"]]
+        if node.is_pipeline and _collects_from_a_branch(node, name):
+            outputs.parameters[name] = (
+                [outputs.parameters[name]] if name in outputs.parameters else []
+            )
     for name, wire in wires.get("artifacts", {}).items():
         for selector in wire["artifactSelectors"]:
             produced = _produced(node, selector, results).artifacts
@@ -124,6 +132,20 @@ def collect(node: Node, iterations: list[Values]) -> Values:
     for name in node.outputs("artifacts"):
         outputs.artifacts[name] = [a for i in iterations for a in i.artifacts.get(name, [])]
     return outputs
+
+
+def _collects_from_a_branch(node: Node, name: str) -> bool:
+    """Whether a list output is one task's single value, with no loop on the way to it."""
+    if parameter_type(node.outputs("parameters").get(name, {})) != LIST:
+        return False
+    while True:
+        wires = node.component["dag"].get("outputs", {}).get("parameters", {})
+        selector = wires.get(name, {}).get("valueFromParameter")
+        if not selector or node.children[selector["producerSubtask"]].iterator:
+            return False
+        node, name = node.children[selector["producerSubtask"]], selector["outputParameterKey"]
+        if node.executor or node.is_pipeline:
+            return parameter_type(node.outputs("parameters").get(name, {})) not in (LIST, "")
 
 
 def _produced(node: Node, selector: Json, results: dict[str, Result]) -> Values:

@@ -1,7 +1,6 @@
 """Removes old runs, and the files that no remaining run uses."""
 
 import contextlib
-import json
 import os
 import re
 import shutil
@@ -19,6 +18,8 @@ from component_sdk._runner.storage.store import RUNS, Store, StoreError
 # The root may be a folder that the user keeps `runs` or `checkpoints` of their own in.
 _OUR_CHECKPOINT = re.compile(r"[0-9a-f]{32}-\d+(\.modules)?")
 _OUR_ENVIRONMENT = re.compile(r"[0-9a-f]{32}(\.lock)?")
+# In an artifact's URI, a parameter or a link's target.
+_TASK_FOLDER = re.compile(rf"({RUNS})[/\\]+({RUN_ID.pattern})[/\\]+([\w.-]+)", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -55,16 +56,29 @@ def collect(store: Store, *, keep: int, older_than: float = 0, dry_run: bool) ->
 
 def _in_use(store: Store, kept: set[str]) -> tuple[set[Path], set[str]]:
     """Task folders, relative to the root, and cache keys."""
-    folders, keys = set(), set()
+    folders: set[Path] = set()
+    keys = set()
     for run in kept:
+        texts = [row[0] for row in store.read("SELECT arguments FROM runs WHERE id = ?", run)]
         for folder, key, details in store.read(
             "SELECT folder, key, details FROM tasks WHERE run = ?", run
         ):
             keys.add(key)
-            outputs = json.loads(details)["outputs"]["artifacts"].values()
-            for path in filter(None, [folder, *(a["uri"] for group in outputs for a in group)]):
-                folders.add(Path(*Path(store.relative(path)).parts[:3]))
+            texts += [folder or "", details]
+        folders.update(Path(*found) for text in texts for found in _TASK_FOLDER.findall(text))
+    pending = list(folders)
+    while pending:
+        targets = _link_targets(store.root / pending.pop())
+        linked = {Path(*found) for text in targets for found in _TASK_FOLDER.findall(text)}
+        pending += linked - folders
+        folders |= linked
     return folders, keys
+
+
+def _link_targets(folder: Path) -> Iterator[str]:
+    for top, folders, files in os.walk(folder):
+        for path in filter(os.path.islink, (os.path.join(top, name) for name in folders + files)):
+            yield os.path.normpath(os.path.join(top, os.readlink(path)))
 
 
 def _unused_paths(root: Path, kept: set[str], folders: set[Path], keys: set[str]) -> Iterator[Path]:

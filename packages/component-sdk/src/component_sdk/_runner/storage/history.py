@@ -70,7 +70,11 @@ def read_run(store: Store, wanted: str) -> StoredRun:
     if len(matches) != 1:
         found = f"{len(matches)} runs match" if matches else "no run matches"
         raise StoreError(f"{found} '{wanted}' in {store.root}; `component-sdk runs` lists them")
-    (run,) = matches
+    return read_details(store, matches[0])
+
+
+def read_details(store: Store, run: Run) -> StoredRun:
+    """Fill in the tasks and outputs of a run from `list_runs`."""
     (row,) = store.read("SELECT arguments, outputs, outline FROM runs WHERE id = ?", run.id)
     arguments, outputs, outline = map(json.loads, row)
     rows = store.read("SELECT * FROM tasks WHERE run = ? ORDER BY number", run.id)
@@ -79,7 +83,9 @@ def read_run(store: Store, wanted: str) -> StoredRun:
     if run.state == "interrupted":
         for record in run.tasks:
             mark_interrupted(record)
-    return StoredRun(run, store.decode(arguments), store.decode(outputs), outline, tasks)
+    stored = StoredRun(run, store.decode(arguments), store.decode(outputs), outline, tasks)
+    run.outputs = stored.outputs.for_user(frozenset(outline.get("artifact_lists", ())))
+    return stored
 
 
 def read_log(record: TaskRecord, last_bytes: int | None = None) -> str:
@@ -108,4 +114,6 @@ def _read_task(store: Store, row: sqlite3.Row) -> StoredTask:
         log=row["folder"] and Path(log_of(store.absolute(row["folder"]))),
         error=details["error"] and Failure(**details["error"]),
     )
-    return StoredTask(record, row["node"], details["parameters"], store.decode(details["outputs"]))
+    outputs = store.decode(details["outputs"])
+    record.outputs = outputs.for_user(frozenset())
+    return StoredTask(record, row["node"], details["parameters"], outputs)

@@ -1,4 +1,4 @@
-"""Write a pipeline or a component as the YAML that Kubeflow runs."""
+"""The compiler, in the module where kfp has it."""
 
 import os
 from collections.abc import Mapping
@@ -42,15 +42,14 @@ class Compiler:
         `pipeline_parameters` become the inputs' defaults. As in kfp, types are checked when the
         pipeline is defined, whatever `type_check` says.
         """
-        from component_sdk._compile.checks import check_for_cluster
+        from component_sdk._compile.cluster import for_cluster
         from component_sdk._files import writing
 
         path = Path(package_path)
         as_json = path.suffix.lower() == ".json"
         if not as_json and path.suffix.lower() not in (".yaml", ".yml"):
             raise SpecError(f"cannot write {path}: its name must end in .yaml, .yml or .json")
-        ir = load_ir(pipeline_func)
-        check_for_cluster(ir)
+        ir = for_cluster(load_ir(pipeline_func))
         spec = _overridden(ir, pipeline_name, pipeline_display_name, pipeline_parameters or {})
         description = getattr(pipeline_func, "description", None)
         if kubernetes_manifest_format:
