@@ -9,6 +9,7 @@ import argparse
 import doctest
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -20,6 +21,8 @@ FENCE = re.compile(
     r'(?: title="(?P<title>[^"\n]+)")?\n(?P<body>(?s:.*?))^```$',
     re.MULTILINE,
 )
+GIVEN_FILE = re.compile(r"^<!-- given: (.+) -->$", re.MULTILINE)
+ROOT = Path(__file__).resolve().parent.parent
 END_OF_BLOCK = "\x1e"
 
 
@@ -81,6 +84,8 @@ def run_page(page: Path, *, first_only: bool = False) -> int:
         examples = examples[: [example.is_python for example in examples].index(True) + 1]
     commands = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     with tempfile.TemporaryDirectory() as folder:
+        for given in GIVEN_FILE.findall(page.read_text(encoding="utf-8")):
+            shutil.copy(ROOT / given, folder)
         Path(folder, "example.py").write_text(as_script(examples), encoding="utf-8")
         result = subprocess.run(
             [sys.executable, "example.py"],

@@ -1,16 +1,19 @@
 """Hugging Face's models through the one file, against `generate`."""
 
 import json
+import statistics
 
 import onnx
 import pytest
 import torch
 from tiny_models import SENTENCES, TASKS, generate, save_tiny_model
-from translator_runs import assert_one_line, translator
+from translator_runs import assert_one_line, nested_graphs, translator
 
 from translator import Translator
 from translator._export.int8 import Int8Matrix
-from translator._search.operators import Matrix
+from translator._models.opening import Task, open_model
+from translator._search.beam_search import BeamSearch
+from translator._search.operators import Matrix, largest
 
 pytestmark = pytest.mark.filterwarnings("ignore::translator.TranslatorWarning")
 T5 = "google-t5/t5-small"
@@ -76,7 +79,13 @@ def test_int8_holds_each_matrix_once_in_8_bits(tmp_path):
     model = onnx.load(tmp_path / "tiny.onnx")
     onnx.checker.check_model(model)
     vocab_size = json.loads((folder / "config.json").read_text())["vocab_size"]
-    matrices = [t for t in model.graph.initializer if len(t.dims) == 2 and min(t.dims) >= 32]
+    graphs = list(nested_graphs(model.graph))
+    tensors = [tensor for graph in graphs for tensor in graph.initializer]
+    matrices = [tensor for tensor in tensors if len(tensor.dims) == 2 and min(tensor.dims) >= 32]
+    # onnxruntime packs weights ahead of time only where they lie close to their product.
+    step = graphs[-1]
+    own = {*(t.name for t in step.initializer), *(node.output[0] for node in step.node)}
+    assert {node.input[1] in own for node in step.node if node.op_type == "MatMulInteger"} == {True}
     assert {tensor.data_type for tensor in matrices} == {onnx.TensorProto.INT8}
     assert sum(vocab_size in tensor.dims for tensor in matrices) == 1
     assert_batch_changes_nothing(file, LINES)
@@ -91,6 +100,26 @@ def test_int8_products_are_close_in_rows_of_any_size(never_negative):
     error = Int8Matrix(weight)(x, never_negative) - Matrix(weight)(x)
     assert (error.abs() < 0.01 * x.norm(dim=1)[:, None] * weight.norm(dim=1)).all()
     assert not Int8Matrix(weight)(torch.zeros(1, 65), never_negative).any()
+
+
+@pytest.mark.slow
+def test_int8_with_biases_gives_the_scores_of_eager_pytorch(tmp_path):
+    folder = save_tiny_model("marian", tmp_path)
+    file = export(folder, tmp_path / "tiny.onnx", "--int8")
+    model = open_model(str(folder), Task(), "tiny").model
+    found = file.search(LINES, beams=2, max_length=3, split_sentences=False)
+    search, options = BeamSearch(model, Int8Matrix), torch.tensor([[2], [3]])
+    with torch.no_grad():
+        eager = [search(torch.tensor([model.codec.encode(x).ids]), *options) for x in LINES]
+    errors = [abs(best.score - out[2][0, 0]) for (best,), out in zip(found, eager, strict=True)]
+    assert statistics.median(errors) < 1e-3
+
+
+@pytest.mark.parametrize("length", [5000, 32128, 58101, 65003])
+@pytest.mark.parametrize("count", [2, 512])
+def test_the_largest_logits_are_those_of_topk(length, count):
+    x = torch.randperm(6 * length, generator=torch.Generator().manual_seed(0)).reshape(2, 3, -1)
+    assert all(map(torch.equal, largest(x.float(), count), x.float().topk(count)))
 
 
 def test_an_export_that_cannot_start_writes_nothing(tmp_path):

@@ -18,6 +18,7 @@ from tiny_models import save_tiny_model
 from translator_runs import (
     COMMAND,
     assert_one_line,
+    nested_graphs,
     sentences,
     steps_that_ran,
     train,
@@ -85,11 +86,8 @@ def test_the_report_in_a_browser(first_run, tmp_path):
 def test_the_file_is_valid_and_its_loops_pad_nothing(first_run):
     model = onnx.load(first_run.model)
     onnx.checker.check_model(model)
-    graph = model.graph
-    for _ in range(2):
-        (loop,) = (node for node in graph.node if node.op_type == "Loop")
-        graph = loop.attribute[0].g
-        assert "Pad" not in {node.op_type for node in graph.node}
+    _, batches, steps = nested_graphs(model.graph)
+    assert "Pad" not in {node.op_type for node in [*batches.node, *steps.node]}
     ends = model.graph.input[0], model.graph.output[0]
     axes = {e.name: [axis.dim_param for axis in e.type.tensor_type.shape.dim] for e in ends}
     assert axes == {"src": ["batch", "source_length"], "tgt": ["batch", "target_length"]}
@@ -148,8 +146,8 @@ def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one(first_run, tmp_pa
     kill_at_the_first_checkpoint(out, *arguments, TMPDIR=str(temp))
     resumed = translator("train", "--out", out, *arguments)
     assert re.search(rb"from the checkpoint at step [1-9]", resumed.stderr)
-    unbroken, broken = onnx.load(first_run.model), onnx.load(out / "model.onnx")
-    assert broken.graph.initializer == unbroken.graph.initializer
+    unbroken, broken = (run / "weights" / "weights.pt" for run in (first_run.out, out))
+    assert broken.read_bytes() == unbroken.read_bytes()
     assert [*out.rglob("*.tmp"), *(path for path in temp.rglob("*") if path.is_file())] == []
 
 

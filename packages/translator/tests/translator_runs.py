@@ -62,3 +62,11 @@ def assert_one_line(result, *parts):
     (line,) = result.stderr.decode().splitlines()
     for part in parts:
         assert part in line
+
+
+def nested_graphs(graph):
+    yield graph
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                yield from nested_graphs(attribute.g)

@@ -48,15 +48,29 @@ class Int8Matrix(Matrix):
         super().__init__((weight / scales[:, None]).round().to(torch.int8), bias, is_embedding)
         self.scales = nn.Buffer(scales)
 
-    def product(self, x: Tensor, never_negative: bool) -> Tensor:
+    def factors(self, x: Tensor, never_negative: bool) -> tuple[Tensor, Tensor, Tensor]:
+        """The product in whole numbers, and the scales of its columns and of its rows."""
         # After a ReLU no byte is needed for negative values, so the steps can be half the size.
         zero, steps = (0, 255) if never_negative else (128, LARGEST)
         zero_point, step = torch.tensor(zero, dtype=torch.uint8), torch.tensor(1 / steps)
         largest = (x if never_negative else x.abs()).amax(-1, keepdim=True)
-        integers = integer_product(
-            to_bytes(x / largest, step, zero_point), self.columns(), zero_point
-        )
-        return integers.float() * (self.scales / steps) * largest
+        as_bytes = to_bytes(x / largest, step, zero_point)
+        integers = integer_product(as_bytes, self.columns(), zero_point)
+        return integers.float(), self.scales / steps, largest
+
+    def product(self, x: Tensor, never_negative: bool) -> Tensor:
+        integers, columns, rows = self.factors(x, never_negative)
+        return integers * columns * rows
+
+    def logits(self, x: Tensor) -> Tensor:
+        """In the order that onnxruntime fuses, which saves two passes over the vocabulary.
+
+        It rounds a lone row's last bit differently, and another layer would magnify that.
+        """
+        integers, columns, rows = self.factors(x, never_negative=False)
+        product = integers * (rows * columns)
+        # onnxruntime would fuse an addition too, and then scale the bias by the row's scale.
+        return product if self.bias is None else product - -self.bias
 
     def look_up(self, ids: Tensor) -> Tensor:
         return super().look_up(ids).float() * nn.functional.embedding(ids, self.scales[:, None])

@@ -14,6 +14,7 @@ from onnx_ir.passes import common as passes
 import autograph_passes
 import onnx_io
 from translator._export.int8 import Int8Matrix
+from translator._export.weight_placement import place_weights
 from translator._models.model import Model
 from translator._runtime.model_file import SEARCH_KEY, Results
 from translator._search.beam_search import BeamSearch
@@ -70,6 +71,7 @@ def finish(graph_model: Any, model: Model) -> None:
         graph.register_initializer(option)
     for output in graph.outputs:
         output.shape = onnx_ir.Shape(OUTPUT_AXES[output.name])
+    place_weights(graph)
     passes.ClearMetadataAndDocStringPass()(graph_model)
     graph_model.metadata_props.update(model.codec.to_metadata())
     graph_model.metadata_props[SEARCH_KEY] = json.dumps({"beams": model.search.beams})

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from translator._models.model import Model
 from translator._models.transformer import HIDDEN
 from translator._search.constraints import IMPOSSIBLE, Constraints, fixed_ban
-from translator._search.operators import Matrix
+from translator._search.operators import Matrix, largest
 from translator._search.stepwise import Memory, Source, StepwiseTransformer
 
 EXTRA_TOKENS = 10
@@ -68,7 +68,7 @@ class BeamSearch(nn.Module):
         rows = torch.arange(batch, device=device)
         live = Beams(src.new_full((batch, 1, 1), settings.start_id), scores[:, :1])
         ended = Beams(src.new_zeros(batch, width, 1), scores + IMPOSSIBLE)
-        cache = [(keys[:, :0], values[:, :0]) for keys, values in source.memory]
+        cache = self.network.empty_cache(batch)
         visible, made_at = scores[:, :1, None][:, :, :0], src.new_zeros(0)
         step, last = src.new_zeros(1), live.tokens[:, :, 0]
 
@@ -125,7 +125,7 @@ class BeamSearch(nn.Module):
         self, log_probs: Tensor, scores: Tensor, count: int, step: Tensor, at_limit: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Each sentence's best continuations: their log-probabilities, beams and tokens."""
-        best, ids = log_probs.topk(count)
+        best, ids = largest(log_probs, count)
         only_the_first = torch.where(torch.arange(count, device=ids.device) == 0, 0.0, IMPOSSIBLE)
         for forced, now in [
             (self.settings.forced_first_id, step == 0),

@@ -1,4 +1,6 @@
-"""The two operations that take nearly all of a search's time, in the form that exports best."""
+"""The operations that take nearly all of a search's time, in the form that exports best."""
+
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -6,6 +8,8 @@ from torch import Tensor, nn
 from translator._models import transformer
 
 OPSET = 23
+# The sizes of block that make `largest` faster than one `topk`.
+BLOCK_SIZES = range(32, 512)
 
 
 class Matrix(nn.Module):
@@ -33,6 +37,10 @@ class Matrix(nn.Module):
         product = self.product(x, never_negative)
         return product if self.bias is None else product + self.bias
 
+    def logits(self, x: Tensor) -> Tensor:
+        """As `forward`, for the output layer."""
+        return self.forward(x)
+
     def look_up(self, ids: Tensor) -> Tensor:
         return nn.functional.embedding(ids, self.weight)
 
@@ -51,3 +59,21 @@ def attend(
         shape=query.shape,
         version=OPSET,
     )
+
+
+def largest(x: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """`x.topk(count)` for a (sentence, beam, token) tensor.
+
+    It looks only in the blocks with the greatest maxima, which onnxruntime finds far sooner.
+    """
+    length = x.shape[2]
+    sizes = [size for size in BLOCK_SIZES if length % size == 0 and size**2 <= 4 * length]
+    if not sizes:
+        return cast(tuple[Tensor, Tensor], tuple(x.topk(count)))
+    size = max(sizes)
+    blocks = torch.unflatten(x, 2, (-1, size))
+    _, best = blocks.amax(3).topk(torch.sym_min(count, length // size))  # type: ignore[no-untyped-call]
+    ids = (best[:, :, :, None] * size + torch.arange(size, device=x.device)).flatten(2)
+    torch._check(count <= ids.shape[2])  # type: ignore[no-untyped-call]
+    values, places = x.gather(2, ids).topk(count)
+    return values, ids.gather(2, places)

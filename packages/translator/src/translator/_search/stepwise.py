@@ -7,6 +7,7 @@ small mask, and never the cache.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 import torch
@@ -25,13 +26,14 @@ from translator._models.transformer import (
 )
 from translator._search.operators import Matrix, attend
 
-# For each decoder layer, keys and values of shape (sentence, position, channel).
+# Keys and values for each decoder layer. The cache's are (sentence, position, channel).
 Memory = list[tuple[Tensor, Tensor]]
 
 
 class Source(NamedTuple):
     """What the decoder sees of a batch."""
 
+    # Keys are (sentence, head, channel, position), and values (sentence, head, position, channel).
     memory: Memory
     # (sentence, 1, 1, position): `HIDDEN` at padding.
     mask: Tensor
@@ -77,6 +79,14 @@ class AttentionBlock(Block):
 
     def attend(self, query: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
         return attend(query, keys, values, bias, self.heads, self.scale)
+
+    def by_head(self, x: Tensor) -> Tensor:
+        return torch.unflatten(x, 2, (self.heads, -1)).transpose(1, 2)
+
+    def attend_to_source(self, x: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
+        """Plain products, on keys that were scaled and transposed once for all steps."""
+        weights = (self.by_head(self.input(self.enter(x))) @ keys + mask).softmax(3)
+        return self.leave(x, (weights @ values).transpose(1, 2).flatten(2))
 
 
 class FeedForwardBlock(Block):
@@ -172,8 +182,14 @@ class StepwiseTransformer(nn.Module):
         x, memory = encoder.norm(x), []
         for layer in self.decoder.layers:
             keys, values = torch.split(layer.memory(x), layer.cross.inner, -1)
-            memory.append((pad(keys), pad(values)))
+            keys = torch.unflatten(pad(scaled(keys, layer.cross.scale)), 2, (layer.cross.heads, -1))
+            memory.append((keys.permute(0, 2, 3, 1), layer.cross.by_head(pad(values))))
         return Source(memory, mask)
+
+    def empty_cache(self, batch: int) -> Memory:
+        shapes = [(batch, 0, layer.own.inner) for layer in self.decoder.layers]
+        zeros = partial(torch.zeros, device=self.output.weight.device)
+        return [(zeros(shape), zeros(shape)) for shape in shapes]
 
     def step(
         self,
@@ -194,14 +210,11 @@ class StepwiseTransformer(nn.Module):
         if decoder.distances is not None:
             offsets = (made_at - step + self.architecture.max_distance).clamp(min=0)
             bias = bias + decoder.distances[:, None].index_select(2, offsets)
-        source_bias = source.mask.expand(-1, 1, last.shape[1], -1)
         x, grown = decoder.embed(last, step), []
         for layer, past, memory in zip(decoder.layers, cache, source.memory, strict=True):
             query, keys, values = layer.own.project(x)
             keys, values = torch.cat([past[0], keys], 1), torch.cat([past[1], values], 1)
             grown.append((keys, values))
             x = layer.own.leave(x, layer.own.attend(query, keys, values, bias))
-            query = layer.cross.input(layer.cross.enter(x))
-            x = layer.cross.leave(x, layer.cross.attend(query, *memory, source_bias))
-            x = layer.feed_forward(x)
-        return self.output(scaled(decoder.norm(x), self.architecture.output_scale)), grown
+            x = layer.feed_forward(layer.cross.attend_to_source(x, *memory, source.mask))
+        return self.output.logits(scaled(decoder.norm(x), self.architecture.output_scale)), grown

@@ -81,28 +81,25 @@ def train(
     from translator._pipeline.config import WrongCall, load_config
 
     flags = {
-        **{"out": out, "src": src, "tgt": tgt, "corpora": corpora_of(corpus or [], weight or [])},
-        **{
-            "src_lang": src_lang,
-            "tgt_lang": tgt_lang,
-            "prefix": prefix,
-            "size": size and size.value,
-        },
-        **{
-            "valid_src": valid_src,
-            "valid_tgt": valid_tgt,
-            "valid": valid,
-            "int8": int8,
-            "dask": dask,
-        },
-        **{
-            "steps": steps,
-            "minutes": minutes,
-            "patience": patience,
-            "seed": seed,
-            "processes": processes,
-        },
+        "out": out,
+        "src": src,
+        "tgt": tgt,
+        "src_lang": src_lang,
+        "tgt_lang": tgt_lang,
+        "valid_src": valid_src,
+        "valid_tgt": valid_tgt,
+        "valid": valid,
+        "prefix": prefix,
+        "steps": steps,
+        "minutes": minutes,
+        "patience": patience,
+        "seed": seed,
+        "processes": processes,
+        "int8": int8,
+        "dask": dask,
+        "corpora": corpora_of(corpus or [], weight or []),
         "from": start,
+        "size": size and size.value,
     }
     try:
         settings = load_config(config, flags)
