@@ -4,13 +4,9 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from component_sdk._files.loading import load_ir
+from component_sdk._runner.engines.launch import head_start
 from component_sdk._runner.model.records import Run
 from component_sdk._runner.model.settings import Containers, Settings, resolve_root
-from component_sdk._runner.model.values import integers_of_any_size
-from component_sdk._runner.session.loop import execute
-from component_sdk._runner.storage import history
-from component_sdk._runner.storage.store import Store
 
 
 def run(
@@ -59,7 +55,15 @@ def run(
         rerun=(rerun,) if isinstance(rerun, str) else tuple(rerun),
         container_engine=container_engine,
     )
-    return execute(load_ir(pipeline), {} if arguments is None else arguments, settings)
+    return run_with(settings, pipeline, {} if arguments is None else arguments)
+
+
+def run_with(settings: Settings, pipeline: Any, arguments: Mapping[str, Any]) -> Run:
+    with head_start(settings.dask is None and not settings.debug and not settings.dry_run):
+        from component_sdk._files.loading import load_ir
+        from component_sdk._runner.session.loop import execute
+
+        return execute(load_ir(pipeline), arguments, settings)
 
 
 def runs(root: str | os.PathLike[str] | None = None, *, name: str | None = None) -> list[Run]:
@@ -80,6 +84,10 @@ def runs(root: str | os.PathLike[str] | None = None, *, name: str | None = None)
         >>> component_sdk.runs(root="no-such-folder")
         []
     """
+    from component_sdk._runner.model.values import integers_of_any_size
+    from component_sdk._runner.storage import history
+    from component_sdk._runner.storage.store import Store
+
     wanted = name and name.lower().replace("_", "-")
     with integers_of_any_size(), Store(resolve_root(root), create=False) as store:
         listed = [run for run in history.list_runs(store) if wanted in (None, run.name)]

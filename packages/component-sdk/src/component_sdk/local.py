@@ -96,11 +96,10 @@ def init(
 def _call(
     settings: Settings, raise_on_error: bool, component: Any, arguments: Mapping[str, Any]
 ) -> dict[str, Any]:
-    from component_sdk._files.loading import load_ir
-    from component_sdk._runner.session.loop import execute
+    from component_sdk._api import run_with
 
     try:
-        return execute(load_ir(component), arguments, settings).outputs
+        return run_with(settings, component, arguments).outputs
     except RunFailed as error:
         if raise_on_error:
             raise

@@ -6,7 +6,7 @@ import http.server
 import json
 import threading
 from collections import defaultdict
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, unquote_plus, urlsplit
 
 _IDS = {"runs": "run_id", "experiments": "experiment_id", "pipelines": "pipeline_id"}
 
@@ -56,9 +56,9 @@ class Server(http.server.ThreadingHTTPServer):
 
     def _page(self, kind, query):
         items = self.stored[kind]
-        if "filter" in query:
-            name = json.loads(query["filter"])["predicates"][0]["stringValue"]
-            items = [item for item in items if item["display_name"] == name]
+        if "filter" in query:  # the backend decodes it again, and its MySQL ignores case
+            name = json.loads(unquote_plus(query["filter"]))["predicates"][0]["stringValue"]
+            items = [item for item in items if item["display_name"].lower() == name.lower()]
         start = int(query.get("page_token") or 0)
         end = start + min(int(query.get("page_size", 20)), 20)
         page = {kind: items[start:end], "total_size": len(items)} if items else {}

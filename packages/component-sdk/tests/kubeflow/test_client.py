@@ -261,3 +261,8 @@ def test_without_the_extra_or_a_host(monkeypatch):
     monkeypatch.setitem(sys.modules, "httpx", None)
     with pytest.raises(MissingExtra, match=r"pip install .*\[kubeflow\]"):
         Client("http://127.0.0.1")
+
+
+def test_an_experiment_is_found_whatever_its_signs_and_case(client):
+    made = client.create_experiment("C++ at 100%25")
+    assert client.create_experiment("c++ AT 100%25").experiment_id == made.experiment_id

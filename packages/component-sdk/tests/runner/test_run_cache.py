@@ -199,8 +199,8 @@ def test_a_variable_that_a_module_reads_on_import_counts(local_project, monkeypa
         """,
     )
     assert outputs(project.run()) == ["1"]
-    monkeypatch.setenv("FAIL", "read by the function alone")
-    assert ran(project.run()) == []
+    monkeypatch.setenv("FAIL", "read by the function, so it costs no checkpoint")
+    assert failure(project.run).run.tasks[0].reason == "the variable 'FAIL' changed"
     for rate in "23":
         monkeypatch.setenv("RATE", rate)
         assert failure(project.run).run.tasks[0].reason == "the variable 'RATE' changed"
@@ -316,8 +316,7 @@ def test_a_result_that_names_its_input_path_follows_that_path(go, tmp_path):
 def test_a_result_is_not_kept_if_its_input_changed_meanwhile(go):
     @dsl.component
     def race(source: dsl.Input[dsl.Dataset]) -> str:
-        if os.path.exists("edit"):
-            Path(source.path).write_text("edited")
+        os.system("test -e edit && printf edited > data")  # as the file's owner might
         return Path(source.path).read_text()
 
     Path("edit").touch()

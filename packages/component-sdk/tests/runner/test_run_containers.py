@@ -1,6 +1,8 @@
 """Container components: on the host, and through a stand-in for docker that the test writes."""
 
 import json
+import os
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -17,7 +19,9 @@ import json, os, sys
 words = sys.argv[1:]
 with open(os.path.join(os.path.dirname(sys.argv[0]), "calls"), "a") as calls:
     print(json.dumps(words), file=calls)
-if words[0] == "run":
+if words[0] == "info" and sys.argv[0].endswith("docker"):
+    sys.exit("Cannot connect to the Docker daemon")
+if words[0] == "run" and "--user" not in words:
     image, *rest = words[words.index("--") + 1 :]
     if image == "missing":
         sys.exit(125)
@@ -105,7 +109,7 @@ def test_the_engine_gets_the_image_the_mounts_and_the_environment(root, calls, t
     assert component_sdk.run(flow, root=root).outputs == {"Output": 5}
     (call,) = calls()
     line = " ".join(call)
-    assert f"--volume {root}:{root} --volume {tmp_path}/in:{tmp_path}/in:ro --env KEY" in line
+    assert f"--volume {root}:{root}:ro --volume {tmp_path}/in:{tmp_path}/in:ro" in line
     assert "--entrypoint sh -- alpine -c" in line
     assert "secret" not in line
     error = failure(component_sdk.run, shell("true", "missing"), root=root)
@@ -138,3 +142,31 @@ def test_a_killed_runs_container_is_removed(local_project, calls):
     wait_until(lambda: len(calls()) == 2)
     started, removed = calls()
     assert removed == ["rm", "--force", started[started.index("--name") + 1]]
+
+
+@pytest.mark.parametrize(
+    ("calls", "flags"),
+    [("docker", "--gpus 2"), ("podman", "--device nvidia.com/gpu=0 --device nvidia.com/gpu=1")],
+    indirect=["calls"],
+)
+def test_each_engine_is_asked_for_gpus_in_its_own_way(root, calls, flags):
+    @dsl.pipeline
+    def flow():
+        shell('echo true > "$0"')().set_accelerator_type("nvidia.com/gpu").set_accelerator_limit(2)
+
+    component_sdk.run(flow, root=root)
+    assert flags in " ".join(calls()[0])
+
+
+def test_a_docker_without_a_daemon_does_not_hide_podman(root, calls, on_path):
+    shutil.copy(on_path / "docker", on_path / "podman")
+    step = shell('echo true > "$0"', image="missing")
+    assert "podman could not start" in str(failure(component_sdk.run, step, root=root))
+    error = failure(component_sdk.run, step, root=root, container_engine="docker")
+    assert "docker could not start" in str(error)
+
+
+def test_files_of_another_owner_are_given_back_to_the_user(root, calls, monkeypatch):
+    monkeypatch.setattr(os, "getuid", lambda: 54321)
+    component_sdk.run(shell('echo true > "$0"'), root=root, debug=True)
+    assert "chown" in " ".join(calls()[1])

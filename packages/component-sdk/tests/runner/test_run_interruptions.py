@@ -1,6 +1,7 @@
 """Ctrl-C, `kill -9`, and two runs in one store."""
 
 import json
+import os
 import signal
 
 import pytest
@@ -92,3 +93,45 @@ def test_runs_share_a_new_store_and_equal_tasks_get_checkpoints_of_their_own(pro
         assert json.loads(out)["tasks"][-1]["outputs"] == {"Output": 2470}
     runs = json.loads(project.command("runs", "--json")[0])
     assert [run["state"] for run in runs] == ["succeeded"] * 2
+
+
+SAVING = """
+import os, signal, subprocess, sys, tempfile, time
+
+@dsl.component
+def flow(manner: str) -> str:
+    saved = dsl.checkpoint_dir() / "saved"
+    if saved.exists():
+        return saved.read_text()
+    if manner == "SIGTERM":
+        signal.signal(signal.SIGTERM, lambda *_: (saved.write_text(manner), sys.exit()))
+    folder = tempfile.mkdtemp()
+    child = subprocess.Popen(["sleep", "600"], start_new_session=True)
+    try:
+        open("started.new", "w").write(f"{child.pid} {folder}")
+        os.rename("started.new", "started")
+        time.sleep(600)
+    except KeyboardInterrupt:
+        time.sleep(0.3)
+        saved.write_text(manner)
+        if manner == "slow":
+            open("saved", "w").close()
+            time.sleep(600)
+    return "cut short"
+"""
+
+
+@pytest.mark.parametrize("manner", ["except", "SIGTERM", "slow"])
+def test_ctrl_c_lets_a_task_save_and_a_second_one_ends_it(project, manner):
+    project.write("flow.py", SAVING)
+    words = ("run", "flow.py", f"manner={manner}")
+    process = project.start(*words, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    wait_until((project.folder / "started").exists)
+    process.send_signal(signal.SIGINT)
+    if manner == "slow":
+        wait_until((project.folder / "saved").exists)
+        process.send_signal(signal.SIGINT)
+    assert "to save a checkpoint" in process.communicate()[1]
+    child, folder = (project.folder / "started").read_text().split()
+    wait_until(lambda: not is_alive(int(child)) and not os.path.exists(folder))
+    assert project.run({"manner": manner}).outputs == {"Output": manner}

@@ -94,7 +94,7 @@ def test_the_page_has_everything_needs_nothing_and_keeps_text_as_text(report):
         assert text in page.texts
 
 
-def in_chromium(page, folder):
+def in_chromium(page, folder, *more):
     names = ("chromium", "chromium-browser", "google-chrome")
     browser = next(filter(None, map(shutil.which, names)), None)
     if browser is None:
@@ -113,7 +113,7 @@ def in_chromium(page, folder):
     ]
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         flags.append("--no-sandbox")
-    command = [browser, *flags, "--dump-dom", page.as_uri()]
+    command = [browser, *flags, *more, "--dump-dom", page.as_uri()]
     done = subprocess.run(command, capture_output=True, check=True, timeout=PATIENCE_SECONDS)
     return done.stdout.decode()
 
@@ -151,3 +151,59 @@ def test_in_random_graphs_boxes_never_overlap_and_edges_run_left_to_right():
         for edge in layout.edges:
             assert [x for x, _ in edge] == sorted(x for x, _ in edge)
             assert not any(b[0] < x < b[2] and b[1] < y < b[3] for x, y in edge for b in boxes)
+
+
+SHOWN = """
+from pathlib import Path
+
+@dsl.component
+def flow(
+    train: dsl.Output[dsl.Metrics],
+    valid: dsl.Output[dsl.Metrics],
+    quality: dsl.Output[dsl.ClassificationMetrics],
+    page: dsl.Output[dsl.HTML],
+    notes: dsl.Output[dsl.Markdown],
+):
+    train.log_metric("loss", 0.125)
+    valid.log_metric("loss", 0.875)
+    quality.log_roc_curve([0, 0.5, 1], [0, 1, 1], [float("inf"), 0.6, 0.1])
+    quality.log_confusion_matrix(["cat", "dog"], [[9, 1], [0, 10]])
+    Path(page.path).write_text('''<script>
+        let reached = true;
+        try { parent.document.title = "taken"; } catch { reached = false; }
+        parent.postMessage({reached}, "*");
+    </script>''')
+    table = "| a |\\n| - |\\n| **b** |\\n"
+    Path(notes.path).write_text(table + "\\n<img src=x> [c](javascript:alert(1))")
+"""
+# The page keeps its policy here, and the frame must run under it.
+SHOWN_PROBE = """<script>
+addEventListener("message", ({data}) => {
+  const all = (selector) => [...document.querySelectorAll(selector)];
+  document.body.textContent = JSON.stringify({
+    ...data,
+    title: document.title,
+    bold: all(".markdown td strong").map((element) => element.textContent),
+    injected: all(".markdown img, .markdown a").length,
+    curve: all(".curve").map((line) => [line.getBBox().width, line.getBBox().height]),
+    shades: new Set(all(".confusion td").map((td) => getComputedStyle(td).backgroundColor)).size,
+    text: document.body.innerText,
+  });
+});
+</script>"""
+
+
+def test_documents_curves_and_matrices_in_the_browser(local_project, tmp_path):
+    local_project.write("flow.py", SHOWN)
+    local_project.command("run", "flow.py")
+    local_project.command("report", "-o", "report.html")
+    page = (local_project.folder / "report.html").read_text()
+    copy = tmp_path / "probed.html"
+    copy.write_text(page.replace("</head>", f"{SHOWN_PROBE}</head>"))
+    dumped = in_chromium(copy, tmp_path / "profile", "--virtual-time-budget=5000")
+    seen = json.loads(html.unescape(re.search("<body>(.*)</body>", dumped, re.DOTALL)[1]))
+    assert (seen["reached"], seen["title"]) == (False, "flow: succeeded")
+    assert (seen["bold"], seen["injected"]) == (["b"], 0)
+    assert (seen["curve"], seen["shades"]) == ([[220, 220]], 4)
+    for text in ("AUC 0.750", "flow: train\t0.125", "flow: valid\t0.875"):
+        assert text in seen["text"]

@@ -250,3 +250,74 @@ def test_artifacts_as_arguments_and_outputs(go, tmp_path):
     assert Path(first["loud"].path).read_text() == "ABC"
     assert (first["scores"].metadata, first["size"]) == ({"letters": 3}, 3)
     assert go(shout, {"source": dsl.Dataset(uri=first["loud"].uri)}).outputs["size"] == 3
+
+
+@dataclasses.dataclass
+class Batch:
+    size: int
+    devices: int
+    note: str = dataclasses.field(init=False, default="")
+
+    def __post_init__(self):
+        self.size *= self.devices
+
+
+def test_a_dataclass_is_adjusted_once_and_arrives_as_it_was_left(go):
+    @dsl.component
+    def plan(batch: Batch) -> Batch:
+        batch.note = "planned"
+        return batch
+
+    @dsl.component
+    def show(batch: Batch) -> str:
+        return f"{batch.size} {batch.note}"
+
+    @dsl.pipeline
+    def flow(batch: Batch) -> str:
+        return show(batch=plan(batch=batch).output).output
+
+    for batch in (Batch(8, 2), {"size": 8, "devices": 2}):
+        assert go(flow, {"batch": batch}).outputs == {"Output": "16 planned"}
+
+
+def test_a_models_secret_is_refused_and_not_masked(root):
+    pydantic = pytest.importorskip("pydantic")
+
+    class Login(pydantic.BaseModel):
+        password: pydantic.SecretStr
+
+    @dsl.component
+    def use(login: Login):
+        pass
+
+    with pytest.raises(component_sdk.ArgumentError, match="password would arrive as another"):
+        component_sdk.run(use, {"login": Login(password="made-up")}, root=root)
+
+
+def test_an_embedded_file_is_read_when_the_component_is_made(go):
+    def reader(text):
+        Path("note").write_text(text)
+
+        @dsl.component(embedded_artifact_path="note")
+        def read(note: dsl.EmbeddedInput[dsl.Dataset]) -> str:
+            return Path(note.path).read_text()
+
+        return read
+
+    readers = [reader("first"), reader("second")]
+    Path("note").unlink()
+    assert [go(read).outputs["Output"] for read in readers] == ["first", "second"]
+
+
+def test_collected_of_a_branch_is_a_list_of_one_or_none(go):
+    @dsl.component
+    def double(n: int) -> int:
+        return 2 * n
+
+    @dsl.pipeline
+    def flow(n: int) -> list[int]:
+        with dsl.If(n > 0):
+            task = double(n=n)
+        return dsl.Collected(task.output)
+
+    assert [go(flow, {"n": n}).outputs["Output"] for n in (3, 0)] == [[6], []]

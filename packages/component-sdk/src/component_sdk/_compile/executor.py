@@ -6,10 +6,13 @@ definitions, methods and imports that nothing refers to, and all annotations and
 """
 
 import ast
+import builtins
 import functools
 import importlib.util
 import re
+import string
 import sys
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -86,6 +89,7 @@ def _trimmed(needs: frozenset[str] | None) -> str:
     roots = {"main", *(_DSL_NAMES if needs is None else needs & _DSL_NAMES)}
     while _drop_unused(list(trees.values()), roots):
         pass
+    _shorten_names(list(trees.values()))
     sources = {name: ast.unparse(tree) for name, tree in trees.items()}
     return pack_executor({name: _compact(text) for name, text in sources.items()})
 
@@ -110,7 +114,9 @@ def _selected(text: str, needs: frozenset[str] | None) -> ast.Module:
         elif isinstance(node, ast.arg):
             node.annotation = None
         elif isinstance(node, ast.AnnAssign):  # a dataclass's fields need one, of any kind
-            node.annotation = ast.Name("object")
+            node.annotation = ast.Name("int")
+        elif isinstance(node, ast.Assign) and _name_of(node) == "__all__" and needs is not None:
+            node.value = ast.List([ast.Constant(name) for name in sorted(needs & _DSL_NAMES)])
     return tree
 
 
@@ -155,6 +161,42 @@ def _defined(tree: ast.Module) -> set[str]:
 def _name_of(node: ast.stmt) -> str:
     target = node.targets[0] if isinstance(node, ast.Assign) else getattr(node, "target", node)
     return str(getattr(target, "id", None) or getattr(node, "name", ""))
+
+
+def _shorten_names(trees: list[ast.Module]) -> None:
+    """Rename the variables and functions that only the executor's own code can name."""
+    nodes = [node for tree in trees for node in ast.walk(tree)]
+    fixed = {"main", *_DSL_NAMES, *dir(builtins)}
+    for node in nodes:
+        if isinstance(node, ast.ClassDef):  # with its fields, methods and their arguments
+            is_private = node.name.startswith("_")
+            fixed.update([node.name], map(_name_of, node.body))
+            fixed.update(a.arg for a in ast.walk(node) if isinstance(a, ast.arg) and not is_private)
+        elif isinstance(node, ast.keyword) and node.arg:
+            fixed.add(node.arg)
+        elif isinstance(node, ast.FunctionDef) and node.name in _DSL_NAMES:
+            fixed.update(argument.arg for argument in node.args.args)
+        elif isinstance(node, ast.Import) or (
+            isinstance(node, ast.ImportFrom) and not (node.level and node.module)
+        ):
+            fixed.update(alias.name.partition(".")[0] for alias in node.names)
+    fields = {
+        ast.Name: "id",
+        ast.arg: "arg",
+        ast.FunctionDef: "name",
+        ast.alias: "name",
+        ast.ExceptHandler: "name",
+    }
+    places = [(node, fields[type(node)]) for node in nodes if type(node) in fields]
+    counts = Counter(getattr(node, field) for node, field in places)
+    short = (a + b for a in ("", *"_ABCDE") for b in string.ascii_letters if a + b not in fixed)
+    renamed = {
+        name: next(short)
+        for name, _ in counts.most_common()
+        if name and name.isidentifier() and name not in fixed - {"self"} and "__" not in name
+    }
+    for node, field in places:
+        setattr(node, field, renamed.get(getattr(node, field), getattr(node, field)))
 
 
 def _compact(text: str) -> str:

@@ -29,13 +29,12 @@ _RUNTIME_MODULES = (
 _DOCSTRING = re.compile(r'^( *)""".*?"""$', re.MULTILINE | re.DOTALL)
 _VARIABLE = re.compile(r"(\$\w+|\$\{\w+\})")
 LAUNCHER = """\
-# Unpacks component-sdk's executor, which runs the last argument.
-import base64, json, sys, types, zlib
-for name, text in json.loads(zlib.decompress(base64.b64decode(sys.argv[1]))):
-    module = sys.modules[name] = types.ModuleType(name)
-    module.__package__, module.__path__ = "_runtime", []
-    exec(compile(text, name, "exec"), vars(module))
-module.main(sys.argv[2:])
+# component-sdk's executor
+import base64, json, sys, zlib
+for n, t in json.loads(zlib.decompress(base64.b64decode(sys.argv[1]))):
+ m = sys.modules[n] = type(sys)(n); m.__package__, m.__path__ = '_runtime', []
+ exec(compile(t, n, 'exec'), vars(m))
+m.main(sys.argv[2:])
 """
 
 

@@ -7,7 +7,6 @@ import dataclasses
 import inspect
 import os
 import re
-import shutil
 from collections.abc import Callable
 from typing import Any
 
@@ -187,6 +186,8 @@ def _finish(name: str, artifact: Any) -> dict[str, Any]:
     elsewhere = getattr(artifact, "custom_path", "")
     # feature: custom-path
     if elsewhere:
+        import shutil
+
         artifact.custom_path = ""
         if os.path.isdir(elsewhere):
             shutil.copytree(elsewhere, artifact.path, dirs_exist_ok=True)

@@ -20,7 +20,7 @@ ASSET = "__embedded_asset__"
 # As in kfp, a body has these names without importing them.
 GIVEN_NAMES: dict[str, Any] = {n: vars(typing)[n] for n in typing.__all__ if n in vars(typing)}
 # feature: dsl
-GIVEN_NAMES.update({n: vars(names)[n] for n in names.__all__ if n in vars(names)}, dsl=names)
+GIVEN_NAMES.update({n: vars(names)[n] for n in names.__all__}, dsl=names)
 
 
 def load_function(

@@ -49,7 +49,7 @@ def _stand_in_for_sdk() -> None:
         module = vars(sdk)[part] = types.ModuleType(f"component_sdk.{part}")
         sys.modules[module.__name__] = module
         vars(module)["__getattr__"] = _Inert().__getattr__
-    vars(sdk.dsl).update({name: vars(names)[name] for name in names.__all__ if name in vars(names)})
+    vars(sdk.dsl).update({name: vars(names)[name] for name in names.__all__})
     vars(sdk.dsl).update(dict.fromkeys(["component", "container_component", "pipeline"], _Inert()))
 
 

@@ -1,5 +1,6 @@
 """Digests of files and folders."""
 
+import contextlib
 import hashlib
 import json
 import os
@@ -69,3 +70,14 @@ def _walk(
     for entry in entries:
         if not (ignore and ignore.fullmatch(f"{name}/{entry}")):
             yield from _walk(top, f"{name}/{entry}", ignore, (*ancestors, identity))
+
+
+def remove_tree(path: str) -> None:
+    """Remove a file or folder, if it is there."""
+    if os.path.isdir(path) and not os.path.islink(path):
+        import shutil  # slow to import, and most tasks leave nothing to remove
+
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        with contextlib.suppress(OSError):
+            os.unlink(path)

@@ -1,12 +1,9 @@
-"""How the runner starts a fork server, and the messages between the two."""
+"""The messages between the runner and a fork server."""
 
-import os
 import pickle
 import socket
 import struct
 from typing import Any, NamedTuple
-
-from component_sdk._runner.disk.modules import OUR_FOLDER
 
 INTERRUPT = "interrupt"
 _LENGTH = struct.Struct("!Q")
@@ -18,17 +15,6 @@ class Relocation(NamedTuple):
     python: str
     commands: str
     site_packages: str
-
-
-def python_command(python: str, module: str) -> list[str]:
-    """The command that calls `main` of one of this package's modules, in any environment."""
-    home = os.path.dirname(os.path.normpath(OUR_FOLDER))
-    return [
-        python,
-        "-P",
-        "-c",
-        f"import sys; sys.path.append({home!a}); from {module} import main; main()",
-    ]
 
 
 def send(channel: socket.socket, message: object) -> None:

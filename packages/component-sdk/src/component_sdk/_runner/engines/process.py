@@ -3,14 +3,11 @@
 import contextlib
 import os
 import selectors
-import signal
-import socket
-import subprocess
 import sys
 import time
 from collections.abc import Iterable
 
-from component_sdk._runner.engines import channel
+from component_sdk._runner.engines import channel, launch
 from component_sdk._runner.model.formatting import describe_exit
 from component_sdk._runner.model.jobs import Job, Outcome, Requirements
 from component_sdk._runner.model.records import Failure
@@ -18,7 +15,6 @@ from component_sdk._runner.model.records import Failure
 POLL_SECONDS = 0.1
 # For a server to end its task's processes, and put back the inputs that they changed.
 _CLEANUP_SECONDS = 3
-_SERVER_MODULE = "component_sdk._runner.engines.server"
 
 
 class Server:
@@ -27,7 +23,7 @@ class Server:
     def __init__(self) -> None:
         self.job: Job | None = None
         self._last_job: Job | None = None
-        self._process: _Process | None = None
+        self._process: launch.ServerProcess | None = None
         self._relocation: channel.Relocation | None = None
         self._started = 0.0
 
@@ -60,7 +56,7 @@ class Server:
         if self._process is not None and self._process.popen.poll() is not None:
             self._end_process(0)
         if self._process is None:
-            self._process = _Process(python, variables)
+            self._process = launch.take(python, variables)
         # A death at this point shows in `poll`.
         with contextlib.suppress(OSError):
             channel.send(self._process.connection, job)
@@ -135,36 +131,3 @@ def ready(servers: Iterable[Server], timeout: float) -> list[Server]:
         for server in servers:
             selector.register(server, selectors.EVENT_READ, server)
         return [key.data for key, _ in selector.select(timeout)]
-
-
-class _Process:
-    """A new interpreter in a session of its own, so that Ctrl-C reaches only the runner."""
-
-    def __init__(self, python: str, variables: dict[str, str]) -> None:
-        self.connection, theirs = socket.socketpair()
-        on_windows = sys.platform == "win32"
-        with theirs:
-            self.popen = subprocess.Popen(
-                [*channel.python_command(python, _SERVER_MODULE), str(theirs.fileno())],
-                stdin=subprocess.PIPE if on_windows else subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                env=os.environ | variables if variables else None,
-                pass_fds=[] if on_windows else [theirs.fileno()],
-                start_new_session=True,
-            )
-            if sys.platform == "win32":
-                with self.popen.stdin as pipe:
-                    pipe.write(theirs.share(self.popen.pid).hex().encode() + b"\n")
-
-    def end(self, seconds: float) -> None:
-        """Close the connection, which tells the server to end its task; kill it after `seconds`."""
-        try:
-            self.connection.close()
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self.popen.wait(seconds)
-        finally:
-            with contextlib.suppress(OSError):
-                if sys.platform != "win32":
-                    os.killpg(self.popen.pid, signal.SIGKILL)
-            self.popen.kill()
-            self.popen.wait()

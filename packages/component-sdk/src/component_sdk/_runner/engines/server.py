@@ -142,9 +142,11 @@ class _Server:
     def _spawn(self, call: Call) -> Any:
         import subprocess
 
+        from component_sdk._runner.engines.launch import python_command
+
         with open(task_process.message_file(call), "wb") as file:
             pickle.dump(call, file)
-        command = channel.python_command(sys.executable, task_process.__name__)
+        command = python_command(sys.executable, task_process.__name__)
         return subprocess.Popen([*command, file.name], env=self._environment)
 
     def _supervise(self, child: Any, terminal: "_Terminal | None") -> bool:

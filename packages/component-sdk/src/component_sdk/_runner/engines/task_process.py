@@ -19,7 +19,7 @@ from component_sdk._runner.execution import task
 from component_sdk._runtime.loading import MODULE
 
 # How long the threads that a failed task left may hold up its failure.
-_FAILED_EXIT_SECONDS = 5
+_FAILED_EXIT_SECONDS = 3
 
 
 def message_file(call: task.Call) -> str:

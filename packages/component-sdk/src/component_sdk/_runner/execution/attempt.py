@@ -1,11 +1,11 @@
 """What happens around a task's process: its folders before, and its outputs after."""
 
 import os
-import shutil
 import sys
 import time
 from collections.abc import Callable
 
+from component_sdk._runner.disk.contents import remove_tree
 from component_sdk._runner.execution import checkpoints, exchange, protection
 from component_sdk._runner.execution.failures import describe
 from component_sdk._runner.execution.task import Call, Report, asset_folder
@@ -27,8 +27,7 @@ def perform(job: Job, launch: Callable[[Call], Report]) -> Outcome:
         try:
             if report.killed:
                 checkpoint.remove_temporary_files()
-            if os.path.exists(asset_folder(folder)):
-                shutil.rmtree(asset_folder(folder), ignore_errors=True)
+            remove_tree(asset_folder(folder))
             outcome.inputs_changed = _check_inputs(job, folder)
             if report.failure is None:
                 outcome.outputs = exchange.take_outputs(

@@ -9,12 +9,11 @@ import contextlib
 import itertools
 import json
 import os
-import shutil
 from collections.abc import Iterator
 from io import FileIO
 
 from component_sdk._runner.disk import conditions, locks, usage
-from component_sdk._runner.disk.contents import ABSENT
+from component_sdk._runner.disk.contents import ABSENT, remove_tree
 
 FOLDER = "checkpoints"
 LIST_SUFFIX = ".modules"
@@ -68,14 +67,10 @@ class Checkpoint:
         """Those that a killed task had no time to remove."""
         for subject in self.notes():
             if subject.startswith(TEMPORARY):
-                path = subject.removeprefix(TEMPORARY)
-                shutil.rmtree(path, ignore_errors=True)
-                with contextlib.suppress(OSError):
-                    os.unlink(path)
+                remove_tree(subject.removeprefix(TEMPORARY))
 
     def discard(self) -> None:
-        if os.path.exists(self.path):
-            shutil.rmtree(self.path, ignore_errors=True)
+        remove_tree(self.path)
         if os.fstat(self._listing.fileno()).st_size:
             self._listing.truncate(0)
 

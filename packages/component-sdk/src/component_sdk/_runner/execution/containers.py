@@ -91,9 +91,9 @@ def _run_in_container(
     is_podman = "podman" in os.path.basename(engine)
     name = f"component-sdk-{os.urandom(8).hex()}"
     os.makedirs(checkpoint, exist_ok=True)
+    writable, usual_mode = [outputs, checkpoint, job.workspace], os.stat(outputs).st_mode
     for folder in (outputs, checkpoint):
         os.chmod(folder, 0o777)  # the image may run as any user
-    writable = [outputs, checkpoint, job.workspace]
     mounts = list(_mounts(job, writable))
     variables = job.variables | {CHECKPOINT_VARIABLE: checkpoint}
     options = ["--rm", "--name", name, *mounts, *code.engine_options, *_gpus(job, is_podman)]
@@ -104,8 +104,10 @@ def _run_in_container(
         with _variables(variables, f"{outputs}.env") as passed, _run_if_abandoned(remove):
             _run([engine, "run", *options, *passed, "--", code.image, *words], is_engine=True)
     finally:
+        for folder in (outputs, checkpoint):
+            os.chmod(folder, usual_mode)
         with contextlib.suppress(OSError):
-            os.rmdir(checkpoint)
+            os.rmdir(checkpoint)  # if it is empty
         if foreign := [folder for folder in writable if _has_foreign_files(folder)]:
             as_root = [engine, "run", "--rm", "--user", "0", *mounts, "--entrypoint", "sh"]
             subprocess.run(

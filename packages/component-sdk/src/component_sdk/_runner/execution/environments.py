@@ -7,7 +7,6 @@ import functools
 import importlib.util
 import os
 import re
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -15,7 +14,7 @@ from typing import NamedTuple
 
 from component_sdk._ir.command import pip_options
 from component_sdk._runner.disk import locks, modules
-from component_sdk._runner.disk.contents import content_digest, digest_of
+from component_sdk._runner.disk.contents import content_digest, digest_of, remove_tree
 from component_sdk._runner.model.jobs import Requirements
 from component_sdk._runner.model.values import TaskError
 
@@ -64,7 +63,7 @@ def provide(requirements: Requirements, root: str, log: int | None) -> Environme
     os.makedirs(os.path.dirname(environment.folder), exist_ok=True)
     with locks.locked(f"{environment.folder}.lock"):
         if not os.path.exists(finished):
-            shutil.rmtree(environment.folder, ignore_errors=True)
+            remove_tree(environment.folder)
             _build(environment, requirements, sites, log)
             open(finished, "w").close()
     return environment

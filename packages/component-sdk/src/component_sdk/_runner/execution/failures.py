@@ -1,7 +1,6 @@
 """An exception as the record of a failed task."""
 
 import os
-import traceback
 from types import TracebackType
 
 from component_sdk._runner.disk import modules
@@ -14,6 +13,8 @@ _KFP_EXECUTOR = os.path.join("kfp", "dsl", "executor.py")
 
 def describe(error: BaseException) -> Failure:
     """The exception with the user's frames alone."""
+    import traceback
+
     report = traceback.TracebackException(type(error), error, _users_part(error.__traceback__))
     pending = [report]
     while pending:

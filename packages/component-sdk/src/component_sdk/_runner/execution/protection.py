@@ -6,10 +6,9 @@ an input is copied aside when its path is handed to one, and put back if the pro
 
 import errno
 import os
-import shutil
 from collections.abc import Iterator, Sequence
 
-from component_sdk._runner.disk.contents import is_remote
+from component_sdk._runner.disk.contents import is_remote, remove_tree
 from component_sdk._runner.execution.audit import Observer, is_within
 from component_sdk._runner.model.jobs import Job
 
@@ -81,7 +80,7 @@ def restore_inputs(job: Job, output_folder: str, changed: Sequence[str]) -> str 
                 _move(new, os.path.join(aside, str(index), os.path.basename(real) + member))
             if os.path.isfile(old):
                 _move(old, new)
-    shutil.rmtree(backups, ignore_errors=True)
+    remove_tree(backups)
     return aside if restored else None
 
 
@@ -98,6 +97,8 @@ def _members(path: str) -> Iterator[str]:
 
 
 def _back_up(path: str, backup: str) -> None:
+    import shutil
+
     members = [member for member in _members(path) if os.path.isfile(path + member)]
     if not members or sum(os.path.getsize(path + member) for member in members) > _MAX_BACKUP_BYTES:
         return
@@ -110,5 +111,7 @@ def _back_up(path: str, backup: str) -> None:
 
 
 def _move(source: str, target: str) -> None:
+    import shutil
+
     os.makedirs(os.path.dirname(target), exist_ok=True)
     shutil.move(source, target)

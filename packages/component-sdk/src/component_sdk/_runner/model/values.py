@@ -1,11 +1,11 @@
 """The values that pass between tasks, and the IR's parameter types."""
 
+import _thread
 import contextlib
 import json
 import os
 import reprlib
 import sys
-import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -104,7 +104,7 @@ def from_text(text: str, kind: str, what: str) -> Any:
 
 
 _lifted_limits: list[int] = []
-_limit_lock = threading.Lock()
+_limit_lock = _thread.allocate_lock()  # `threading` would add its hooks to every fork
 
 
 @contextlib.contextmanager

@@ -1,15 +1,14 @@
 """Removes old runs, and the files that no remaining run uses."""
 
-import contextlib
 import os
 import re
-import shutil
 import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from component_sdk._runner.disk.contents import remove_tree
 from component_sdk._runner.execution import checkpoints, environments
 from component_sdk._runner.storage.history import list_runs
 from component_sdk._runner.storage.journal import RUN_ID
@@ -50,7 +49,7 @@ def collect(store: Store, *, keep: int, older_than: float = 0, dry_run: bool) ->
             # The records go first: a kill in between leaves files for the next collection.
             _forget(store, removed, folders)
             for path in paths:
-                _remove(path)
+                remove_tree(str(path))
     return Collected(removed, size)
 
 
@@ -116,11 +115,3 @@ def _named(folder: Path, pattern: re.Pattern[str]) -> list[Path]:
 def _size(path: Path) -> int:
     files = [os.path.join(top, name) for top, _, names in os.walk(path) for name in names]
     return sum(os.lstat(file).st_size for file in (files if path.is_dir() else [path]))
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path, ignore_errors=True)
-    else:
-        with contextlib.suppress(FileNotFoundError):
-            path.unlink()
