@@ -7,8 +7,8 @@ def flat(result):
     return [np.asarray(result.detach() if hasattr(result, "detach") else result)]
 
 
-def assert_equal(actual, expected, label=""):
+def assert_equal(actual, expected, label="", tolerance=1e-5):
     """The same shapes and values."""
     for got, wanted in zip(flat(actual), flat(expected), strict=True):
         assert got.shape == wanted.shape, label
-        np.testing.assert_allclose(got, wanted, rtol=1e-5, atol=1e-5, err_msg=str(label))
+        np.testing.assert_allclose(got, wanted, rtol=tolerance, atol=tolerance, err_msg=str(label))

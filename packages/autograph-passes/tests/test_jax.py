@@ -111,13 +111,13 @@ def test_appends_become_scan_outputs():
 
 def test_unrolling_a_long_loop_warns_with_the_cause():
     def pick(x):
-        table = list(range(40))
+        table = np.arange(40)
         for i in range(40):
             if x < table[i]:
                 break
         return i
 
-    with pytest.warns(AutographWarning, match=r"39 iterations .* cause on line \d+: TracerInteger"):
+    with pytest.warns(AutographWarning, match=r"39 iterations .* cause on line \d+: Tracer"):
         assert jax.jit(convert(pick))(7.5) == 8
 
 

@@ -50,7 +50,7 @@ def expression_of_different_kinds(x, n):
     return "a" if n else None  # here
 
 
-@refused(r"the return value is an array of shape \(2,\) .* but an array of shape \(4,\)")
+@refused(r"the return value is an array of shape \(2,\) .* but an array of shape \(4,\)", "jax")
 def differently_shaped_returns(x, n):
     if n > 0:  # here
         return x[:2]
@@ -77,9 +77,9 @@ def set_in_one_branch(x, n):
     return y
 
 
-@refused("`raise ValueError` is under the traced test on line")
-def raises(x, n):
-    if n > 0:
+@refused("`raise ValueError` ends every run of the traced code from line")
+def always_raises_in_a_loop(x, n):
+    for _ in range(n):
         raise ValueError("too many")  # here
     return x
 
@@ -119,37 +119,149 @@ def carry_changes_rank(x, n):
     return x
 
 
-@refused(r"`x` is an array of shape \(.*\) before an iteration .* but an array of shape")
+@refused(r"`x` is an array of shape \(.*\) before an iteration .* but an array of shape", "jax")
 def carry_shrinks(x, n):
     for _ in range(n):  # here
         x = x[1:]
     return x
 
 
-@refused("`best` is an array .* if this traced loop runs, but None if it ends at once")
-def none_if_the_loop_never_runs(x, n):
-    best = None
-    for i in range(n):  # here
-        best = x * i
-    return best
-
-
-@refused("`items` is a list of length")
+@refused("Under jax a list can grow only in a loop with a plain bound", "jax")
 def appends_under_a_traced_bound(x, n):
     items = []
     for _ in range(n):  # here
         items.append(x)
-    return items
+    return sum(items)
 
 
-@refused("`items` is a list of length")
-def appends_after_a_traced_break(x, n):
+@refused("jax has no array of such a length", "jax")
+def stacks_after_a_traced_break(x, n):
+    from jax.numpy import stack
+
     items = []
-    for i in range(100):  # here
+    for i in range(100):
         items.append(x)
         if i > n:
             break
-    return items
+    return stack(items)  # here
+
+
+def positives(x):
+    return [value for value in x if value > 0]
+
+
+@refused("the length of this list depends on a traced value")
+def sorts_a_list_of_traced_length(x, n):
+    return sorted(positives(x))[0]  # here
+
+
+@refused("the length of this list depends on a traced value")
+def unpacks_a_list_of_traced_length(x, n):
+    _, *rest = positives(x)  # here
+    return x * len(rest)
+
+
+@refused("the length of this list depends on a traced value")
+def compares_lists_of_traced_length(x, n):
+    return x if positives(x) == [1, 1] else -x  # here
+
+
+@refused("an item of this list is changed in place later")
+def finishes_a_record_after_appending_it(x, n):
+    records, record = [], {"value": x}
+    if n > 0:  # here
+        records.append(record)
+    record["value"] = -x
+    return sum(each["value"] for each in records)
+
+
+@refused("`words` is a list of one length .* with unlike items")
+def appends_different_strings(x, n):
+    words = []
+    if n > 0:  # here
+        words += ["a", "b"]
+    return x * len(words)
+
+
+@refused("which object `target` is depends on this traced test")
+def writes_to_a_list_chosen_inside_a_loop(x, n):
+    kept, target = [x * 2], [x * 3]
+    for i in range(n):  # here
+        if x[i] > 0:
+            target = kept
+    target[0] = x * 0
+    return kept[0]
+
+
+@refused("whether these are the same object depends on a traced value")
+def asks_whether_a_branch_replaced_an_array(x, n):
+    y = x
+    if n > 0:
+        y = x * 2
+    return x if y is x else x + y  # here
+
+
+@refused("this key is a bool that depends on a traced value")
+def stores_under_a_traced_flag(x, n):
+    seen = {}
+    seen[bool(n > 0)] = x  # here
+    return seen.get(True, -x)
+
+
+@refused("whether this raises ZeroDivisionError, which the program catches")
+def catches_division_by_a_zero_count(x, n):
+    count = 0
+    for _ in range(n):
+        count += 1
+    try:
+        return x * (6.0 / count)  # here
+    except ZeroDivisionError:
+        return x
+
+
+@refused("whether this raises IndexError, which the program catches")
+def suppresses_an_index_error(x, n):
+    with contextlib.suppress(LookupError):
+        x = x * [1, 2][n]  # here
+    return x
+
+
+@refused("whether this raises AssertionError, which the program catches")
+def catches_a_traced_assertion(x, n):
+    try:
+        assert n > 0  # here
+    except AssertionError:
+        return -x
+    return x
+
+
+@refused("`numpy.random` is changed under a traced test")
+def draws_from_the_global_generator(x, n):
+    for _ in range(n):  # here
+        x = x + np.random.normal()
+    return x
+
+
+@refused("`squeeze` would drop an axis whose size is traced", "torch")
+def squeezes_a_prefix(x, n):
+    total = x[0]
+    for i in range(n):
+        total = total + x[: i % 2 + 1].squeeze().dim()  # here
+    return total
+
+
+@refused("this needs a number or a size that is known only when the graph runs", "torch")
+def asks_torch_for_a_traced_size(x, n):
+    return x.split([n.item(), 1][: n.item()])  # here
+
+
+@refused("`items` may be the same tensor as another", "torch")
+def writes_to_an_appended_tensor(x, n):
+    items, x = [], x + 1
+    for _ in range(n):  # here
+        x += 1
+        items.append(x)
+    return sum(items)
 
 
 @refused(r"`seen\['key'\]` is 1 .* but not set")
@@ -265,7 +377,7 @@ def draws_from_numpy(x, n):
 
 @refused("a traced value is never `True` or `False` itself")
 def asks_for_true_by_identity(x, n):
-    found = bool(n > 0)
+    found = n > x[0]
     return x if found is True else -x  # here
 
 
@@ -277,9 +389,9 @@ def matches_a_traced_flag(x, n):
     return -x
 
 
-@refused("only a `for` statement")
-def comprehension_over_a_traced_range(x, n):
-    return [x for _ in range(n)]  # here
+@refused("only a `for` or a list comprehension can do")
+def set_comprehension_over_a_traced_range(x, n):
+    return x * len({1 for _ in range(n)})  # here
 
 
 @refused("this test is traced, with `yield` under it")
@@ -308,15 +420,6 @@ def grows_under_jax(x, n):
 
     for _ in range(n):  # here
         x = concatenate([x, x[:1]])
-    return x
-
-
-@refused("can grow only in a loop with a bound", only="torch")
-def grows_without_a_bound(x, n):
-    from torch import cat
-
-    while x.sum() < 9:  # here
-        x = cat([x, x[:1]])
     return x
 
 

@@ -265,13 +265,15 @@ def positive(x):
     return x * 2
 
 
-def test_traced_assert_is_checked_by_export_and_warned_of_in_onnx():
+def test_traced_assert_is_checked_by_export_and_in_onnx():
     exported = export(positive, (torch.ones(2),)).module()
     assert_equal(exported(torch.full((2,), 9.0)), torch.full((2,), 18.0))
     with pytest.raises(RuntimeError, match=r"test_torch.py:\d+: assertion failed: must be pos"):
         exported(-torch.ones(2))
-    with pytest.warns(AutographWarning, match="will not be checked"):
-        to_onnx(positive, (torch.ones(2),))
+    run = runner(to_onnx(positive, (torch.ones(2),)))
+    assert_equal(run(torch.full((2,), 9.0)), torch.full((2,), 18.0))
+    with pytest.raises(Exception, match="out of data bounds"):
+        run(-torch.ones(2))
 
 
 def test_untested_torch_warns(monkeypatch):

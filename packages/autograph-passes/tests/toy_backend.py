@@ -32,8 +32,22 @@ def apply(function, *operands):
     return Lazy(lambda known: function(*(evaluate(each, known) for each in operands)))
 
 
-for _name in ["add", "sub", "mul", "floordiv", "mod", "lt", "le", "gt", "ge", "eq", "ne"]:
-    _function = getattr(operator, _name)
+for _name in [
+    "add",
+    "sub",
+    "mul",
+    "floordiv",
+    "mod",
+    "lt",
+    "le",
+    "gt",
+    "ge",
+    "eq",
+    "ne",
+    "and",
+    "xor",
+]:
+    _function = getattr(operator, f"__{_name}__")
     setattr(Lazy, f"__{_name}__", lambda a, b, f=_function: apply(f, a, b))
     setattr(Lazy, f"__r{_name}__", lambda a, b, f=_function: apply(f, b, a))
 

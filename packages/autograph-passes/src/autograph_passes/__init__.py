@@ -9,6 +9,7 @@ from autograph_passes._errors import (
     ConversionError,
     StagingError,
 )
+from autograph_passes._generate import export_generate
 from autograph_passes._state.contents import register_state
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "backends",
     "convert",
     "do_not_convert",
+    "export_generate",
     "passes",
     "register_state",
     "to_code",

@@ -10,9 +10,10 @@ from typing import Any, TypeVar, cast, overload
 
 from autograph_passes._conversion import rewrite_function, room_to_recurse
 from autograph_passes._errors import AutographWarning, ConversionError
-from autograph_passes.backends._registry import tracing_backend
-from autograph_passes.operators._calls import ENTRY_POINTS, OPTED_OUT, callee, is_torch_module
-from autograph_passes.operators._regions import Entry
+from autograph_passes._origins import OPTED_OUT
+from autograph_passes.backends._registry import backends, tracing_backend
+from autograph_passes.operators._calls import ENTRY_POINTS, callee
+from autograph_passes.operators._entry import enter
 from autograph_passes.passes import Pass
 from autograph_passes.passes._pipeline import select
 
@@ -26,8 +27,31 @@ def convert(*, recursive: bool = True) -> Callable[[F], F]: ...
 def convert(target: Any = None, /, *, recursive: bool = True) -> Any:
     """Let a function, a method, a callable or a `torch.nn.Module` branch on traced values.
 
-    Outside a trace the result runs the original. With `recursive=False`, callees are left as
-    they are. A converted module shares its parameters and all other state with the original.
+    Outside a trace the result runs the original. It is also a decorator, with or without
+    arguments.
+
+    Args:
+        target: What to convert. Its source is read the first time that it is called in a trace.
+        recursive: Whether to convert the functions that it calls too, as they are reached.
+
+    Returns:
+        An object of the same kind. A converted module shares its parameters and all other state
+        with the original.
+
+    Raises:
+        ConversionError: If `target` is a class, or cannot be called.
+
+    Example:
+        >>> import jax
+        >>> from autograph_passes import convert
+        >>> @convert
+        ... def halvings(x):
+        ...     count = 0
+        ...     while x > 1:
+        ...         x, count = x / 2, count + 1
+        ...     return count
+        >>> print(jax.jit(halvings)(20.0))
+        5
     """
     if target is None:
         return functools.partial(convert, recursive=recursive)
@@ -40,8 +64,8 @@ def convert(target: Any = None, /, *, recursive: bool = True) -> Any:
     if isinstance(target, functools.partial):
         inner = convert(target.func, recursive=recursive)
         return functools.partial(inner, *target.args, **target.keywords)
-    if is_torch_module(target):
-        return _convert_module(target, recursive)
+    if (module := _converted_module(target, recursive)) is not None:
+        return module
     if isinstance(target, type) or not callable(target):
         raise ConversionError(
             f"convert() takes a function, a method, a callable object or a module, not {target!r}."
@@ -68,9 +92,7 @@ def _entry_point(function: FunctionType, recursive: bool) -> Any:
         backend = tracing_backend()
         if backend is None:
             return function(*args, **kwargs)
-        with Entry() as is_outermost:
-            bound = functools.partial(callee(converted), *args, **kwargs)
-            return backend.run(bound) if is_outermost else bound()
+        return enter(backend, lambda: callee(converted)(*args, **kwargs))
 
     # Other decorators look at the kind of function that they are given.
     async def coroutine(*args: Any, **kwargs: Any) -> Any:
@@ -86,37 +108,23 @@ def _entry_point(function: FunctionType, recursive: bool) -> Any:
     return functools.update_wrapper(converted, function)
 
 
-def _convert_module(module: Any, recursive: bool) -> Any:
-    cls = vars(type(module)).get("_unconverted_class", type(module))
-    twin = object.__new__(_converted_class(cls, recursive))
-    state = vars(module)
-    if "forward" in state:
-        state = {**state, "forward": convert(state["forward"], recursive=recursive)}
-    object.__setattr__(twin, "__dict__", state)
-    return twin
+_CONVERTERS = {each: functools.partial(convert, recursive=each) for each in (True, False)}
 
 
-@functools.lru_cache(maxsize=256)
-def _converted_class(cls: Any, recursive: bool) -> Any:
-    def reduce(module: Any, protocol: int) -> Any:
-        # This class has no name to be pickled by.
-        original = object.__new__(cls)
-        object.__setattr__(original, "__dict__", vars(module))
-        return functools.partial(convert, recursive=recursive), (original,)
-
-    members = {
-        "forward": convert(cls.forward, recursive=recursive),
-        "_unconverted_class": cls,
-        "__reduce_ex__": reduce,
-        "__module__": cls.__module__,
-        "__qualname__": cls.__qualname__,
-        "__doc__": cls.__doc__,
-    }
-    return type(cls)(cls.__name__, (cls,), members)
+def _converted_module(target: object, recursive: bool) -> Any:
+    found = (backend.convert_module(target, _CONVERTERS[bool(recursive)]) for backend in backends())
+    return next((module for module in found if module is not None), None)
 
 
 def do_not_convert(target: F) -> F:
-    """Have converted code call `target` as it is: a function, a class or an instance."""
+    """Have converted code call something as it is.
+
+    Args:
+        target: A function, a class or an instance.
+
+    Returns:
+        `target` itself, marked; or a wrapper of it, if it takes no attributes.
+    """
     marked = getattr(target, "__func__", target)
     try:
         setattr(marked, OPTED_OUT, True)
@@ -133,14 +141,33 @@ def to_code(
     passes: Iterable[Pass | str] | None = None,
     recursive: bool = True,
 ) -> str:
-    """The rewritten `def`, after the given passes or all of them. It can be run as it stands."""
+    """Show a function as the passes rewrite it.
+
+    Args:
+        target: Anything that `convert` takes, converted or not.
+        passes: Names or members of `autograph_passes.passes`. They run in their own order. By
+            default all of them run.
+        recursive: As for `convert`.
+
+    Returns:
+        The rewritten `def`, as source that runs as it stands.
+
+    Raises:
+        ConversionError: If the source cannot be found, or a pass is unknown.
+
+    Example:
+        >>> import colorsys
+        >>> from autograph_passes import to_code
+        >>> to_code(colorsys.rgb_to_hsv, passes=["returns"]).count("return ")
+        1
+    """
     chosen = select(passes)
     with room_to_recurse():
         return rewrite_function(_function_behind(target), chosen, recursive).text()
 
 
 def _function_behind(target: Any) -> FunctionType:
-    if is_torch_module(target):
+    if _converted_module(target, True) is not None:
         return _function_behind(target.forward)
     if isinstance(target, (MethodType, staticmethod, classmethod)):
         return _function_behind(target.__func__)

@@ -16,8 +16,9 @@ from autograph_passes._source.compiling import (
     matches_source,
     nested_codes,
 )
-from autograph_passes._source.nodes import gast
+from autograph_passes._source.nodes import copy_tree
 from autograph_passes._source.reading import Definition, read_definition
+from autograph_passes._transformers import CONVERTED_MODULES, remove_shortcuts
 from autograph_passes.passes import ALL, Pass
 from autograph_passes.passes._pipeline import Rewritten, rewrite
 
@@ -73,7 +74,13 @@ def convert_function(function: FunctionType, *, recursive: bool, asked: bool) ->
     return with_code(function, converted, closure)
 
 
+def is_converted(code: CodeType) -> bool:
+    """Whether the passes have made this code."""
+    return bool(_outputs.get(code))
+
+
 def with_code(function: FunctionType, code: CodeType, closure: list[CellType]) -> FunctionType:
+    """A copy of `function` that runs other code."""
     twin = FunctionType(
         code, function.__globals__, function.__name__, function.__defaults__, tuple(closure)
     )
@@ -92,7 +99,7 @@ def _convert_code(function: FunctionType, recursive: bool) -> CodeType:
         rewritten = rewrite_function(function, list(ALL), recursive)
         extra = [rewritten.operators] if rewritten.operators else []
         try:
-            converted = compile_like(gast.gast_to_ast(rewritten.tree), code, extra)
+            converted = compile_like(rewritten.tree, code, extra)
         except SyntaxError as error:
             raise StaleSource(f"{_place(code)} cannot be converted: {error.msg}.") from None
     for nested in nested_codes(converted):
@@ -107,6 +114,9 @@ def rewrite_function(function: FunctionType, passes: list[Pass], recursive: bool
         raise StaleSource(
             f"{_place(code)} differs from its source. If the file was edited, import it again."
         )
+    if (module := function.__globals__.get("__name__")) in CONVERTED_MODULES:
+        definition = copy_tree(definition)
+        remove_shortcuts(module, code.co_qualname, definition)
     return rewrite(definition, enclosing_class(code), passes, recursive)
 
 

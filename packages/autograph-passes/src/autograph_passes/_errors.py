@@ -16,6 +16,16 @@ class StagingError(AutographError):
 class UnsteadyState(StagingError):
     """An iteration changes the form of the carried state, which the next one might not do."""
 
+    @staticmethod
+    def mark(error: BaseException) -> None:
+        """Note that another error may have this cause too."""
+        vars(error)["_may_be_unsteady"] = True
+
+    @staticmethod
+    def may_explain(error: BaseException) -> bool:
+        """Whether `error` is one of these, or has been marked."""
+        return isinstance(error, UnsteadyState) or "_may_be_unsteady" in vars(error)
+
 
 class BackendError(AutographError):
     """The installed framework lacks something that its back end relies on."""

@@ -1,21 +1,28 @@
-"""Which variables may still be read, at each statement of a function as it was written.
+"""Which variables may still be read, at each statement of a function as it was written."""
 
-The results are left on the nodes, so that they survive the passes that move statements:
-
-- `live_after`, on every statement: live once it completes normally;
-- `live_at_target`, on a jump: live where it lands;
-- `live_between`, on a loop: live between two iterations;
-- `live_on_exit`, on a loop: live once it ends, by a `break` or not.
-"""
-
-from dataclasses import dataclass, replace
+import ast
+from dataclasses import dataclass, field, replace
 
 from autograph_passes._analysis.blocks import is_endless
 from autograph_passes._analysis.scopes import Names, header_names, names_in
-from autograph_passes._source.nodes import LOOPS, TRIES, Node, gast
+from autograph_passes._source.nodes import Block, Function, Loop, Try, With
 
 Live = frozenset[str]
 _NOTHING: Live = frozenset()
+
+
+@dataclass(frozen=True)
+class Liveness:
+    """The live variables by statement. A pass adds the statements that it creates."""
+
+    # Once a statement completes normally.
+    after: dict[ast.AST, Live] = field(default_factory=dict)
+    # Where a jump lands.
+    at_target: dict[ast.AST, Live] = field(default_factory=dict)
+    # Between two iterations of a loop.
+    between: dict[ast.AST, Live] = field(default_factory=dict)
+    # Once a loop ends, by a `break` or not.
+    on_exit: dict[ast.AST, Live] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -27,48 +34,56 @@ class _Targets:
     on_continue: Live = _NOTHING
 
 
-def annotate_liveness(function: Node, always_live: Live) -> None:
-    _Liveness().block(function.body, always_live, _Targets(always_live))
+def analyse_liveness(function: Function, always_live: Live, variables: Live) -> Liveness:
+    """Find the live variables. A statement that calls `locals()` reads all the `variables`."""
+    analysis = _Analysis(variables)
+    analysis.block(function.body, always_live, _Targets(always_live))
+    return analysis.result
 
 
-class _Liveness:
-    def __init__(self) -> None:
-        self.exposed: dict[Node, Live] = {}
+class _Analysis:
+    def __init__(self, variables: Live) -> None:
+        self.result = Liveness()
+        self.variables = variables
+        self.exposed: dict[Loop, Live] = {}
         self.summarising = False
 
-    def block(self, block: list[Node], live: Live, targets: _Targets) -> Live:
+    def block(self, block: Block, live: Live, targets: _Targets) -> Live:
         for statement in reversed(block):
-            statement.live_after = live
+            self.result.after[statement] = live
             live = self.statement(statement, live, targets)
             if not targets.always <= live:
                 live |= targets.always
         return live
 
-    def statement(self, node: Node, live: Live, targets: _Targets) -> Live:
-        if isinstance(node, LOOPS):
+    def statement(self, node: ast.stmt, live: Live, targets: _Targets) -> Live:
+        if isinstance(node, Loop):
             return self.loop(node, live, targets)
-        if isinstance(node, TRIES):
+        if isinstance(node, Try):
             return self.try_(node, live, targets)
-        if isinstance(node, (gast.Return, gast.Raise)):
-            live = node.live_at_target = targets.always
-        elif isinstance(node, gast.Break):
-            live = node.live_at_target = targets.on_break | targets.always
-        elif isinstance(node, gast.Continue):
-            live = node.live_at_target = targets.on_continue | targets.always
-        elif isinstance(node, gast.If):
+        if isinstance(node, ast.Return | ast.Raise):
+            live = self.result.at_target[node] = targets.always
+        elif isinstance(node, ast.Break):
+            live = self.result.at_target[node] = targets.on_break | targets.always
+        elif isinstance(node, ast.Continue):
+            live = self.result.at_target[node] = targets.on_continue | targets.always
+        elif isinstance(node, ast.If):
             live = self.block(node.body, live, targets) | self.block(node.orelse, live, targets)
-        elif isinstance(node, (gast.With, gast.AsyncWith)):
+        elif isinstance(node, With):
             live = self.block(node.body, live, targets)
-        elif isinstance(node, gast.Match):
+        elif isinstance(node, ast.Match):
             live = live.union(*(self.clause(case, live, targets) for case in node.cases))
-        return _before(header_names(node), live)
+        return self.before(header_names(node), live)
 
-    def clause(self, node: Node, live: Live, targets: _Targets) -> Live:
-        return _before(header_names(node), self.block(node.body, live, targets))
+    def clause(
+        self, node: ast.match_case | ast.ExceptHandler, live: Live, targets: _Targets
+    ) -> Live:
+        return self.before(header_names(node), self.block(node.body, live, targets))
 
-    def try_(self, node: Node, live: Live, targets: _Targets) -> Live:
+    def try_(self, node: Try, live: Live, targets: _Targets) -> Live:
         if node.finalbody:
-            cleanup = _NOTHING.union(names_in(*node.finalbody).reads, targets.always)
+            used = names_in(*node.finalbody)
+            cleanup = targets.always.union(self.variables if used.reads_frame else (), used.reads)
             passing = live | targets.on_break | targets.on_continue
             self.block(node.finalbody, passing, targets)
             targets, live = replace(targets, always=cleanup), live | cleanup
@@ -76,22 +91,24 @@ class _Liveness:
         live = self.block(node.orelse, live, targets) | handled
         return self.block(node.body, live, replace(targets, always=handled))
 
-    def loop(self, node: Node, live: Live, targets: _Targets) -> Live:
+    def loop(self, node: Loop, live: Live, targets: _Targets) -> Live:
         orelse = self.block(node.orelse, live, targets)
         finished = _NOTHING if is_endless(node) else orelse
-        body_reads = self.read_before_written(node)
-        if isinstance(node, gast.While):
-            node.live_between = body_reads | finished | live | targets.always
-            head = entry = _before(names_in(node.test), node.live_between)
+        # An `else` may set what is read after the loop. Then only the paths to a `break` need it.
+        breaking = self.read_at_breaks(node, live) if node.orelse else live
+        needed = self.read_before_written(node) | breaking
+        if isinstance(node, ast.While):
+            between = needed | finished | targets.always
+            head = entry = self.before(names_in(node.test), between)
         else:
-            head = _before(names_in(node.target), body_reads) | finished | live | targets.always
-            node.live_between, entry = head, _before(names_in(node.iter), head)
-        node.live_on_exit = finished | live
+            head = self.before(names_in(node.target), needed) | finished | targets.always
+            between, entry = head, self.before(names_in(node.iter), head)
+        self.result.between[node], self.result.on_exit[node] = between, finished | live
         if not self.summarising:
             self.block(node.body, head, _Targets(targets.always, live, head))
         return entry
 
-    def read_before_written(self, loop: Node) -> Live:
+    def read_before_written(self, loop: Loop) -> Live:
         """Kept for each loop, so that nested loops need no iteration to a fixed point."""
         if loop not in self.exposed:
             before, self.summarising = self.summarising, True
@@ -99,8 +116,15 @@ class _Liveness:
             self.summarising = before
         return self.exposed[loop]
 
+    def read_at_breaks(self, loop: Loop, live: Live) -> Live:
+        """Those of `live` that some path from the top of the body to a `break` leaves as they are."""
+        summary = _Analysis(self.variables)
+        summary.exposed, summary.summarising = self.exposed, True
+        return summary.block(loop.body, _NOTHING, _Targets(on_break=live))
 
-def _before(names: Names, live: Live) -> Live:
-    if names.reads <= live and live.isdisjoint(names.writes - names.reads):
-        return live
-    return (live - names.writes) | names.reads
+    def before(self, names: Names, live: Live) -> Live:
+        if names.reads_frame:
+            return live | self.variables | names.reads
+        if names.reads <= live and live.isdisjoint(names.writes - names.reads):
+            return live
+        return (live - names.writes) | names.reads

@@ -4,7 +4,6 @@ import collections
 import contextlib
 import copy
 import functools
-import sys
 import types
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from typing import Any, TypeVar
 
 from autograph_passes._origins import is_opaque_module
 from autograph_passes.backends import UNSET
+from autograph_passes.backends._registry import backends
 
 Contents = dict[Any, Any]
 T = TypeVar("T")
@@ -65,7 +65,27 @@ def register_state(
 ) -> None:
     """Say what instances of `cls` and its subclasses hold, in place of their attributes.
 
-    `read(instance)` returns the state by name, and `write(instance, state)` puts it back.
+    Use it when the state is out of sight, as in an extension type, or when some attributes are
+    bookkeeping that should not be carried through branches and loops.
+
+    Args:
+        cls: The class.
+        read: `read(instance)` returns the state, by name.
+        write: `write(instance, state)` puts such a state back.
+
+    Raises:
+        TypeError: If `cls` is no class, or one of the functions is not callable.
+
+    Example:
+        >>> import autograph_passes
+        >>> class Counter:
+        ...     def __init__(self):
+        ...         self.count, self.log = 0, []
+        >>> autograph_passes.register_state(
+        ...     Counter,
+        ...     read=lambda counter: {"count": counter.count},
+        ...     write=lambda counter, state: vars(counter).update(state),
+        ... )
     """
     if not isinstance(cls, type) or not callable(read) or not callable(write):
         raise TypeError("register_state() takes a class, a function that reads and one that writes")
@@ -119,7 +139,8 @@ def _instance_access(cls: type) -> Access | None:
     )
     slots = _slots(cls)
     has_attributes = is_open and bool(cls.__dictoffset__ or slots)
-    if issubclass(cls, _NEVER_OPENED) or _is_tensor(cls) or not (container or has_attributes):
+    arrays = (kind for backend in backends() for kind in backend.array_types)
+    if issubclass(cls, (*_NEVER_OPENED, *arrays)) or not (container or has_attributes):
         return None
 
     def read(instance: Any) -> Contents:
@@ -136,10 +157,6 @@ def _instance_access(cls: type) -> Access | None:
             _write_attributes(instance, slots, contents)
 
     return Access(read, write)
-
-
-def _is_tensor(cls: type) -> bool:
-    return issubclass(cls, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
 def _slots(cls: type) -> dict[str, Any]:

@@ -146,6 +146,19 @@ class Snapshot:
                 return step.parent is route[-1] and route[-1].key in parameters
         return True
 
+    def has_uncarried_writes(self) -> bool:
+        """Whether an object has changed whose state no graph can carry."""
+        return any(watcher.read(each.value) != state for each, watcher, state in self._probed)
+
+    def apply(self, changes: Changes) -> None:
+        """Make again the changes that `roll_back` has undone."""
+        for identity, contents in changes.items():
+            self._contents[identity][0].write(self.owner(identity), contents)
+
+    def holds(self, slot: Slot, label: str) -> bool:
+        """Whether a slot of another snapshot, of an object with this label, is in this one too."""
+        return slot[0] in self._contents and self.label(slot[0]) == label
+
     def roll_back(self) -> tuple[Changes, list[UncarriedWrite]]:
         """Put everything back as it was, and say what had changed."""
         changes = {}

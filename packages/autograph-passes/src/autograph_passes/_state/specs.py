@@ -1,6 +1,8 @@
 """The one type that holds a value on every path."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from autograph_passes.backends import Backend, Spec
 
@@ -42,31 +44,42 @@ def widen(backend: Backend, label: str, spec: Spec, before: Spec, after: Spec) -
     It is `spec` itself if that already holds it.
     """
     joined = _promote(backend, spec, after)
-    growth = dict(spec.growth)
-    changed = (joined.dtype, joined.scalar, joined.device) != (spec.dtype, spec.scalar, spec.device)
-    if spec.scalar:
-        require_known_shape(backend, label, after)
-    elif not after.scalar:
-        if len(spec.shape) != len(after.shape):
+    if spec.scalar and not all(map(backend.is_known_here, after.shape)):
+        advice = "Its shape depends on the iteration: start with an array."
+        raise Mismatch(label, describe(before), describe(after), advice)
+    if not (spec.scalar or after.scalar):
+        same = backend.resizes or all(map(backend.same_size, before.shape, after.shape))
+        if len(spec.shape) != len(after.shape) or not same:
             raise shape_mismatch(label, before, after)
-        sizes = () if backend.resizes_freely else zip(before.shape, after.shape, strict=True)
-        for axis, (old, new) in enumerate(sizes):
-            if axis not in growth and backend.same_size(old, new):
-                continue
-            found, known = backend.growth(old, new), growth.get(axis)
-            if found is None or (known and not backend.same_size(known.step, found.step)):
-                raise shape_mismatch(label, before, after)
-            if not known or (known.exact and not found.exact):
-                growth[axis], changed = found, True
-    if spec.scalar != joined.scalar:
-        growth = {}
-    return replace(joined, growth=growth) if changed else spec
+    if (joined.dtype, joined.scalar, joined.device) == (spec.dtype, spec.scalar, spec.device):
+        return spec
+    return replace(joined, growth=spec.growth if spec.scalar == joined.scalar else {})
 
 
-def require_known_shape(backend: Backend, label: str, spec: Spec) -> None:
-    if not all(map(backend.is_known_here, spec.shape)):
-        advice = "Its shape depends on the iteration: pad it to one shape."
-        raise Mismatch(label, "without a shape", describe(spec), advice)
+def join_items(backend: Backend, label: str, specs: Sequence[Spec]) -> Spec:
+    """The type that holds all the items of a list. They may differ in one size, if any can."""
+    joined = specs[0]
+    for spec in specs:
+        if len(spec.shape) != len(joined.shape):
+            raise _unlike_items(label, joined, spec)
+        shape = tuple(
+            one if _is_one_known_size(backend, one, other) else None
+            for one, other in zip(joined.shape, spec.shape, strict=True)
+        )
+        if sum(size is None for size in shape) > backend.resizes:
+            raise _unlike_items(label, joined, spec)
+        joined = replace(_promote(backend, joined, spec), shape=shape)
+    return joined
+
+
+def _is_one_known_size(backend: Backend, one: Any, other: Any) -> bool:
+    is_open = one is None or other is None
+    return not is_open and backend.same_size(one, other) and backend.is_known_here(one)
+
+
+def _unlike_items(label: str, first: Spec, second: Spec) -> Mismatch:
+    advice = "The items of a list whose length is traced need one shape; under torch, one size may differ."
+    return Mismatch(label, f"a list with {describe(first)}", f"with {describe(second)}", advice)
 
 
 def _promote(backend: Backend, first: Spec, second: Spec) -> Spec:

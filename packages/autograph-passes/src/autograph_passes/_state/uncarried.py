@@ -48,6 +48,13 @@ def probe(value: Any) -> Probe | None:
     return None
 
 
+def global_generators() -> Iterator[tuple[str, object]]:
+    """The generators behind `random.random()` and `numpy.random.random()`, with their names."""
+    for name in ("random", "numpy.random"):
+        if module := sys.modules.get(name):
+            yield name, module.random.__self__
+
+
 def wrapped_iterators(iterator: object) -> list[Any]:
     """The iterators that an `enumerate`, `zip`, `map`, `filter` or one of `itertools` draws on."""
     if type(iterator).__module__ == "itertools":

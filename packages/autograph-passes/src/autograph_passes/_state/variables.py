@@ -11,9 +11,13 @@ from autograph_passes._state.snapshot import Slot, Snapshot
 from autograph_passes._state.specs import RETURN_VALUE, Mismatch
 from autograph_passes.backends import UNSET
 
+Assigns = Callable[[], object] | None
+
 
 class Variables:
-    """`assigns` is never called: its closure holds the cells of the variables that it names.
+    """The variables of one statement, by name.
+
+    `assigns` is never called: its closure holds the cells of the variables that it names.
 
     The other arguments are names, separated by spaces. `dead` are not read again. `optional`
     may be left unset on some paths. `result` holds the function's return value. `dead_after`
@@ -23,14 +27,13 @@ class Variables:
 
     def __init__(
         self,
-        assigns: Callable[[], object] | None = None,
+        assigns: Assigns = None,
         *,
         dead: str = "",
         optional: str = "",
         result: str = "",
         dead_after: dict[str, str] | None = None,
         dead_on_exit: str = "",
-        in_loop: bool = False,
         stop: str | None = None,
     ) -> None:
         self._assigns = assigns
@@ -39,7 +42,6 @@ class Variables:
         self.result = result
         self.dead_after = dead_after or {}
         self.dead_on_exit = dead_on_exit.split()
-        self.in_loop = in_loop
         self.stop = stop
 
     @cached_property

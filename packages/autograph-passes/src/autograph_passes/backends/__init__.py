@@ -1,15 +1,29 @@
 """The protocol through which a framework stages control flow."""
 
-from autograph_passes.backends._protocol import (
+from autograph_passes.backends._protocol import Backend
+from autograph_passes.backends._registry import register
+from autograph_passes.backends._types import (
     UNSET,
-    Backend,
     Body,
     Branch,
     Carry,
+    Checkpoint,
+    Column,
     Growth,
     Recording,
     Spec,
 )
-from autograph_passes.backends._registry import register
 
-__all__ = ["UNSET", "Backend", "Body", "Branch", "Carry", "Growth", "Recording", "Spec", "register"]
+__all__ = [
+    "UNSET",
+    "Backend",
+    "Body",
+    "Branch",
+    "Carry",
+    "Checkpoint",
+    "Column",
+    "Growth",
+    "Recording",
+    "Spec",
+    "register",
+]

@@ -1,7 +1,10 @@
 """The jax back end: branches become `cond`, bounded loops `scan`, and others `while_loop`."""
 
+import itertools
 import weakref
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -10,11 +13,19 @@ import numpy as np
 from jax import lax
 
 from autograph_passes.backends import _jax_internals as internals
-from autograph_passes.backends._protocol import UNSET, Backend, Body, Branch, Recording, Spec
+from autograph_passes.backends._protocol import Backend, Function
+from autograph_passes.backends._types import UNSET, Body, Branch, Column, Recording, Spec
 
 # `scan` can be differentiated but never ends early, so longer bounds get `while_loop`.
 LONGEST_SCAN = 100_000
 
+_TRANSFORMS = frozenset(
+    {"jit", "vmap", "pmap", "grad", "value_and_grad", "jacfwd", "jacrev", "hessian", "jvp", "vjp"}
+    | {"checkpoint", "remat", "scan", "map", "fori_loop", "while_loop", "cond", "tree_map"}
+    | {"associative_scan", "switch"}
+)
+_JOINING = frozenset({"stack", "concatenate", "concat", "vstack", "hstack", "array", "asarray"})
+_MATH_NAMES = {"asin": "arcsin", "acos": "arccos", "atan": "arctan", "atan2": "arctan2"}
 _NUMBERS = (bool, int, float, complex)
 # For each recording's trace, whether its code really runs. Under `vmap` both branches do, so
 # a `print` or an `assert` has to ask.
@@ -36,6 +47,9 @@ class _Recording(Recording):
     def discard(self) -> None:
         _reached.pop(self.trace.trace, None)
 
+    def resumed(self) -> AbstractContextManager[None]:
+        return self.trace.resumed()
+
     def as_function(self, outputs: Callable[[], list[Any]]) -> Callable[..., list[Any]]:
         self.discard()
         return self.trace.finish(outputs)
@@ -56,10 +70,11 @@ def _counter_spec() -> Spec:
 _FLAG = Spec((), np.dtype(bool))
 
 
-class JaxBackend(Backend):
+class _JaxBackend(Backend):
     name = "jax"
     value_needed_errors = (jax.errors.JAXTypeError, jax.errors.JAXIndexError)
-    collects = True
+    collects = packs = True
+    staged_names = _JOINING
 
     is_tracing = staticmethod(internals.is_tracing)
 
@@ -148,6 +163,71 @@ class JaxBackend(Backend):
         final, stacks = lax.scan(scanned, initial, length=trips)
         return [*final[2:], *map(jnp.unstack, stacks)]
 
+    def pack(self, parts: Sequence[Any], spec: Spec, capacity: int | None) -> Sequence[Any]:
+        """One buffer of `capacity` rows, filled from the start."""
+        assert capacity is not None
+        buffer, count = jnp.zeros((capacity, *spec.shape), spec.dtype), 0
+        for is_column, (*group,) in itertools.groupby(parts, lambda part: type(part) is Column):
+            if is_column:
+                blocks = [(column.arrays[0], column.count) for column in group]
+            else:
+                blocks = [(jnp.stack([_cast(row, spec) for row in group]), len(group))]
+            for block, length in blocks:
+                block = block.astype(spec.dtype)
+                if type(count) is int and count == 0 and len(block) == capacity:
+                    buffer = block
+                elif capacity:
+                    buffer = buffer.at[count + jnp.arange(len(block))].set(block, mode="drop")
+                count = count + length
+        return [buffer]
+
+    def column_item(self, column: Column, index: Any) -> Any:
+        return _cast(lax.dynamic_index_in_dim(column.arrays[0], index, keepdims=False), column.spec)
+
+    def column_sum(self, column: Column) -> Any:
+        (buffer,) = column.arrays
+        is_filled = jnp.expand_dims(jnp.arange(len(buffer)) < column.count, range(1, buffer.ndim))
+        total = jnp.where(is_filled, buffer, 0).sum(0)
+        return _cast(total, replace(column.spec, dtype=total.dtype))
+
+    def math(self, name: str, operands: Sequence[Any]) -> Any:
+        result = getattr(jnp, _MATH_NAMES.get(name, name))(*operands)
+        return _cast(result, Spec((), result.dtype, scalar=True))
+
+    def staged_form(self, function: Function) -> Function | None:
+        if getattr(jnp, function.__name__, None) is not function:
+            return None
+
+        def join(*args: Any, **kwargs: Any) -> Any:
+            if any(type(each) is Column for each in (*args, *kwargs.values())):
+                raise _TracedLength
+            return function(*args, **kwargs)
+
+        return join
+
+    def with_callbacks(self, function: Function, convert: Function) -> Function | None:
+        name = getattr(function, "__name__", None)
+        if name not in _TRANSFORMS or not str(function.__module__).startswith("jax"):
+            return None
+
+        def converted(value: Any) -> Any:
+            if name == "switch" and type(value) in (list, tuple):
+                return type(value)(map(convert, value))
+            return convert(value)
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            return function(*map(converted, args), **{k: converted(v) for k, v in kwargs.items()})
+
+        return call
+
+    def explain(self, error: Exception) -> str | None:
+        if not isinstance(error, _TracedLength):
+            return None
+        return (
+            "the length of this list depends on a traced value, and jax has no array of such a "
+            "length. Use `len`, an index, `sum` or `for`, or write into an array made beforehand."
+        )
+
     def check(self, test: Any, message: str) -> bool:
         def fail_unless(holds: Any) -> None:
             if not holds:
@@ -182,6 +262,10 @@ class JaxBackend(Backend):
         return isinstance(value, jax.core.Tracer)
 
 
+class _TracedLength(TypeError):
+    """The program asks for an array whose length is traced."""
+
+
 def _at_run_time(action: Callable[..., None], *values: Any, ordered: bool = False) -> None:
     def run(reached: Any, *arrays: Any) -> None:
         if reached:
@@ -207,4 +291,4 @@ def _cast_all(values: Sequence[Any], specs: Sequence[Spec]) -> list[Any]:
     return [_cast(value, spec) for value, spec in zip(values, specs, strict=True)]
 
 
-BACKEND = JaxBackend()
+BACKEND = _JaxBackend()

@@ -7,6 +7,7 @@ running, so a trace has to be opened and closed around it.
 import functools
 import importlib
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import jax
@@ -51,13 +52,18 @@ class OpenTrace:
     def pause(self) -> None:
         core.trace_ctx.set_trace(self._outer)
 
+    def resumed(self) -> AbstractContextManager[None]:
+        """A context in which it takes operations again."""
+        context: AbstractContextManager[None] = core.set_current_trace(self.trace)
+        return context
+
     @_hooks()
     def has_effects(self) -> bool:
         return bool(self._jaxpr([])[0].effects)
 
     def finish(self, outputs: Callable[[], list[Any]]) -> Callable[..., list[Any]]:
         """Trace `outputs` too, and return the whole as a function of the inputs."""
-        with core.set_current_trace(self.trace):
+        with self.resumed():
             values = [jax.numpy.asarray(value) for value in outputs()]
         with _hooks():
             jaxpr, constants = self._jaxpr(values)

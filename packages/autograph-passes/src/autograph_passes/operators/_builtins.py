@@ -2,29 +2,48 @@
 
 import builtins
 import functools
+import math
 import operator
 from collections.abc import Callable, Iterator
-from types import BuiltinMethodType
+from types import BuiltinMethodType, GeneratorType
 from typing import Any
 
 from autograph_passes._state.contents import access
-from autograph_passes.backends._registry import backend_of
-from autograph_passes.operators._numbers import isinstance_, type_
-from autograph_passes.operators._regions import THREAD
+from autograph_passes._state.failures import refuse_if_caught, require
+from autograph_passes._state.provenance import as_python_number
+from autograph_passes._state.trace import THREAD, refusal, threads_with_placeholders
+from autograph_passes._state.traced_items import (
+    TRACED_LENGTH,
+    TracedItems,
+    has_traced_length,
+    length_of,
+    packed_whole,
+)
+from autograph_passes.backends._registry import PLAIN_TYPES, backend_of
+from autograph_passes.operators import _loops_in_python as loops
+from autograph_passes.operators._arithmetic import number
+from autograph_passes.operators._identity import id_, isinstance_, type_
 from autograph_passes.operators._sequences import rows, traced_range
+from autograph_passes.operators._subscripts import fixed_length, is_traced_key, lookup, pop
 from autograph_passes.operators._text import making_text, print_
-from autograph_passes.operators._values import both, not_, select, truth
+from autograph_passes.operators._values import both, not_, python_bool, select, truth
+
+Function = Callable[..., Any]
 
 # Taken now: torch.export replaces some of them while it traces.
-_MIN, _MAX = builtins.min, builtins.max
+_MIN, _MAX, _POW = builtins.min, builtins.max, math.pow
+_NUMBERS = frozenset({bool, int, float})
 
 
-def _len(*args: Any, **kwargs: Any) -> Any:
-    sequence = rows(args[0]) if len(args) == 1 and not kwargs else None
+def _len(value: Any, /) -> Any:
+    if type(value) in PLAIN_TYPES:
+        is_traced = threads_with_placeholders and has_traced_length(value)
+        return length_of(value) if is_traced else len(value)
+    sequence = rows(value)
     if sequence is None:
-        return len(*args, **kwargs)
+        return len(value)
     length = sequence.length
-    return select(length > 0, length, 0) if sequence is args[0] else length
+    return select(length > 0, length, 0) if sequence is value else length
 
 
 def _range(*args: Any, **kwargs: Any) -> Any:
@@ -33,7 +52,7 @@ def _range(*args: Any, **kwargs: Any) -> Any:
     return range(*args, **kwargs)
 
 
-def _over_rows(builtin: Callable[..., Any]) -> Callable[..., Any]:
+def _over_rows(builtin: Function) -> Function:
     def call(*args: Any, **kwargs: Any) -> Any:
         return builtin(*(rows(arg) or arg for arg in args), **kwargs)
 
@@ -48,24 +67,61 @@ def _enumerate(*args: Any, **kwargs: Any) -> Any:
     return enumerate(sequence, *args[1:], **kwargs) if sequence else enumerate(*args, **kwargs)
 
 
-def _conversion(kind: type) -> Callable[..., Any]:
+def _bool(value: Any = False, /) -> Any:
+    return python_bool(value)
+
+
+def _conversion(kind: type) -> Function:
     def call(*args: Any, **kwargs: Any) -> Any:
-        if len(args) == 1 and not kwargs and (backend := backend_of(args[0])):
+        is_plain = len(args) != 1 or type(args[0]) in PLAIN_TYPES
+        if not is_plain and not kwargs and (backend := backend_of(args[0])):
             return backend.convert(args[0], kind)
         return kind(*args, **kwargs)
 
     return call
 
 
-def _extreme(builtin: Any, beats: Callable[[Any, Any], Any], method: str) -> Callable[..., Any]:
+def _sum(items: Any, /, start: Any = 0) -> Any:
+    if type(items) is GeneratorType:
+        items = list(items)
+    if has_traced_length(items):
+        whole = packed_whole(items)
+        if whole.structure.kind is not None or any(
+            size is None for size in whole.columns[0].spec.shape
+        ):
+            raise refusal(TRACED_LENGTH)
+        return start + whole.backend.column_sum(whole.columns[0])
+    if (sequence := rows(items)) and sequence is not items and backend_of(sequence.length):
+        return start + items.sum(0)
+    if type(items) in (list, tuple) and not _NUMBERS.issuperset(map(type, items)):
+        items = map(number, items)
+    return sum(items, start)
+
+
+def _extreme(builtin: Any, beats: Callable[[Any, Any], Any], method: str) -> Function:
     def call(*args: Any, **kwargs: Any) -> Any:
+        if (
+            len(args) == 2
+            and type(args[0]) in _NUMBERS
+            and type(args[1]) in _NUMBERS
+            and not kwargs
+        ):
+            return builtin(*args)
         if not args or not kwargs.keys() <= ({"key", "default"} if len(args) == 1 else {"key"}):
             return builtin(*args, **kwargs)
         key = kwargs.get("key")
         if len(args) == 1 and key is None and backend_of(args[0]) and args[0].ndim == 1:
             return getattr(args[0], method)()
+        items = (
+            args if len(args) > 1 else list(args[0]) if type(args[0]) is GeneratorType else args[0]
+        )
+        if has_traced_length(items):
+            if "default" in kwargs:
+                raise refusal(TRACED_LENGTH)
+            require(truth(items), ValueError, f"{method}() of an empty sequence")
+            return loops.run(loops.extreme, beats, key or (lambda item: item), items)
         best: list[Any] = []
-        for item in args if len(args) > 1 else args[0]:
+        for item in items:
             score = item if key is None else key(item)
             if not best or (wins := truth(beats(score, best[1]))) is True:
                 best = [item, score]
@@ -77,19 +133,21 @@ def _extreme(builtin: Any, beats: Callable[[Any, Any], Any], method: str) -> Cal
     return call
 
 
-def _quantifier(builtin: Any, *, negated: bool) -> Callable[..., Any]:
+def _quantifier(builtin: Any, *, negated: bool) -> Function:
     """`all`, or with `negated`, `any`. After a traced item, the rest are looked at too."""
 
-    def call(*args: Any, **kwargs: Any) -> Any:
-        if len(args) != 1 or kwargs:
-            return builtin(*args, **kwargs)
-        if backend_of(args[0]) and getattr(args[0], "ndim", 0) == 1:
-            return getattr(args[0], builtin.__name__)()
+    def call(items: Any, /) -> Any:
+        if backend_of(items) and getattr(items, "ndim", 0) == 1:
+            return as_python_number(getattr(items, builtin.__name__)())
         so_far = True
-        for item in args[0]:
-            if (so_far := both(so_far, not_(item) if negated else item)) is False:
+        for item in items:
+            if type(item) is TracedItems:
+                holds = not_(loops.run(loops.has, negated, [item]))
+            else:
+                holds = not_(item) if negated else item
+            if (so_far := both(so_far, holds)) is False:
                 break
-        return not_(so_far) if negated else so_far
+        return not_(so_far) if negated else python_bool(so_far)
 
     return call
 
@@ -104,39 +162,102 @@ def _next(*args: Any, **kwargs: Any) -> Any:
     return next(*args, **kwargs)
 
 
-_REPLACEMENTS: dict[int, Callable[..., Any]] = {
-    id(len): _len,
-    id(range): _range,
-    id(enumerate): _enumerate,
-    id(zip): _over_rows(zip),
-    id(reversed): _over_rows(reversed),
-    id(bool): _conversion(bool),
-    id(int): _conversion(int),
-    id(float): _conversion(float),
-    id(_MIN): _extreme(_MIN, operator.lt, "min"),
-    id(_MAX): _extreme(_MAX, operator.gt, "max"),
-    id(all): _quantifier(all, negated=False),
-    id(any): _quantifier(any, negated=True),
-    id(print): print_,
+def _math(name: str) -> Function:
+    function = getattr(math, name)
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        backend = backend_of(*args)
+        if backend is None or kwargs:
+            return function(*args, **kwargs)
+        if name in _MAY_FAIL:
+            refuse_if_caught(_MAY_FAIL[name])
+        operands = [backend.convert(x, float) if backend_of(x) else float(x) for x in args]
+        if name == "log" and len(args) == 2:
+            return call(args[0]) / call(args[1])
+        result = backend.math(name, operands)
+        if result is None:
+            return function(*args)
+        return as_python_number(backend.convert(result, int) if name in _TO_INTEGER else result)
+
+    return call
+
+
+def _with_fixed_lengths(builtin: Function) -> Function:
+    return lambda *args, **kwargs: builtin(*map(fixed_length, args), **kwargs)
+
+
+def _method(method: Any) -> Function | None:
+    """A method of a string, a list, a dict or a set, where an argument or the object is traced."""
+    owner, name = method.__self__, method.__name__
+    if type(owner) is str:
+        return making_text(method) if name == "format" else None
+    if has_traced_length(owner) and name not in ("append", "extend", "copy", "clear"):
+        if name == "pop":
+            return functools.partial(pop, owner)
+        raise refusal(TRACED_LENGTH)
+    if not (isinstance(owner, dict | set) and name in _BY_KEY):
+        return None
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if not (args and is_traced_key(args[0])):
+            return method(*args, **kwargs)
+        if name != "get":
+            raise refusal(f"`{name}` cannot take a key that is traced. Use `if` instead.")
+        return lookup(owner, args[0], args[1] if len(args) > 1 else None)
+
+    return call
+
+
+_BY_KEY = frozenset({"get", "pop", "setdefault", "add", "remove", "discard"})
+_TO_INTEGER = ("floor", "ceil", "trunc")
+_MAY_FAIL: dict[str, type[Exception]] = {
+    **dict.fromkeys(("sqrt", "log", "log2", "log10", "log1p", "pow", "asin", "acos"), ValueError),
+    **dict.fromkeys(("exp", "expm1", "sinh", "cosh"), OverflowError),
+}
+_TOTAL = ("sin", "cos", "tan", "atan", "atan2", "tanh", "fabs", "isnan", "isinf", "isfinite")
+_REPLACEMENTS: dict[Any, Function] = {
+    len: _len,
+    range: _range,
+    enumerate: _enumerate,
+    zip: _over_rows(zip),
+    reversed: _over_rows(reversed),
+    bool: _bool,
+    int: _conversion(int),
+    float: _conversion(float),
+    sum: _sum,
+    _MIN: _extreme(_MIN, operator.lt, "min"),
+    _MAX: _extreme(_MAX, operator.gt, "max"),
+    all: _quantifier(all, negated=False),
+    any: _quantifier(any, negated=True),
+    print: print_,
+    isinstance: isinstance_,
+    **{getattr(math, name): _math(name) for name in (*_MAY_FAIL, *_TOTAL, *_TO_INTEGER)},
 }
 # Needed only under a traced test, or after one.
-_STAGED_REPLACEMENTS: dict[int, Callable[..., Any]] = {
-    id(isinstance): isinstance_,
-    id(type): type_,
-    id(next): _next,
-    **{id(builtin): making_text(builtin) for builtin in (str, repr, format, ascii)},
+_STAGED_REPLACEMENTS: dict[Any, Function] = {
+    type: type_,
+    id: id_,
+    next: _next,
+    **{builtin: making_text(builtin) for builtin in (str, repr, format, ascii)},
+    **{builtin: _with_fixed_lengths(builtin) for builtin in (iter, sorted, set, frozenset, filter)},
 }
+# By id, since not every callable can be hashed.
+REPLACEMENTS = {id(builtin): function for builtin, function in _REPLACEMENTS.items()}
+_STAGED_BY_ID = {id(builtin): function for builtin, function in _STAGED_REPLACEMENTS.items()}
+# A builtin function or method with any other name needs nothing, outside staged code.
+REPLACED_NAMES = _BY_KEY | {"format"} | {builtin.__name__ for builtin in _STAGED_REPLACEMENTS}
 
 
-def replacement(function: object) -> Callable[..., Any] | None:
-    if type(function) is functools.partial and function in (builtins.min, builtins.max):
-        function = _MIN if function is builtins.min else _MAX
-    if THREAD.regions or THREAD.numbers:
-        if type(function) is BuiltinMethodType and function.__qualname__ == "str.format":
-            return making_text(function)
-        if id(function) in _STAGED_REPLACEMENTS:
-            return _STAGED_REPLACEMENTS[id(function)]
-    return _REPLACEMENTS.get(id(function))
+def replacement(function: Any) -> Function | None:
+    """What to call in place of a builtin function, type or method; None for the builtin itself."""
+    if type(function) is functools.partial and function in (builtins.min, builtins.max, math.pow):
+        function = _MIN if function is builtins.min else _MAX if function is builtins.max else _POW
+    if found := REPLACEMENTS.get(id(function)):
+        return found
+    is_staged = THREAD.regions or THREAD.numbers or THREAD.identities or threads_with_placeholders
+    if is_staged and (found := _STAGED_BY_ID.get(id(function))):
+        return found
+    return _method(function) if type(function) is BuiltinMethodType else None
 
 
 def without(variables: Any, hidden: str) -> Any:

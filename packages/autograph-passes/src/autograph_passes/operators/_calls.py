@@ -1,56 +1,117 @@
 """Decide what runs when converted code calls something."""
 
 import functools
-import inspect
-import sys
 import weakref
-from collections.abc import Callable, Iterator
-from types import CellType, FunctionType, MethodType
+from collections.abc import Callable
+from types import BuiltinFunctionType, CellType, FunctionType, MethodType
 from typing import Any
 
-from autograph_passes._conversion import convert_function, with_code
-from autograph_passes._origins import is_library_function
+from autograph_passes._conversion import convert_function, is_converted, with_code
+from autograph_passes._origins import OPTED_OUT, is_library_function
 from autograph_passes._state.contents import cell_value, own_dict
-from autograph_passes.operators._builtins import replacement
-from autograph_passes.operators._regions import THREAD
+from autograph_passes._state.trace import THREAD, open_regions, threads_with_placeholders
+from autograph_passes._transformers import adapted_class
+from autograph_passes.backends._registry import STAGED_NAMES, backends
+from autograph_passes.operators._builtins import REPLACED_NAMES, REPLACEMENTS, replacement
+from autograph_passes.operators._library_calls import (
+    is_logging,
+    on_both_sides_of_none,
+    on_columns,
+    refuse_outside_effects,
+)
+from autograph_passes.operators._subscripts import fixed_length
 
 # What `convert` returned, with the function behind it and its `recursive`.
 ENTRY_POINTS: weakref.WeakKeyDictionary[Any, tuple[weakref.ref[FunctionType], bool]] = (
     weakref.WeakKeyDictionary()
 )
-# The attribute that `do_not_convert` sets.
-OPTED_OUT = "_autograph_passes_do_not_convert"
 
 _CALLABLES = (FunctionType, MethodType, functools.partial)
-_JAX_TRANSFORMS = frozenset(
-    {"jit", "vmap", "pmap", "grad", "value_and_grad", "jacfwd", "jacrev", "hessian", "jvp", "vjp"}
-    | {"checkpoint", "remat", "scan", "map", "fori_loop", "while_loop", "cond", "tree_map"}
-    | {"associative_scan", "switch"}
-)
+_MOST_REMEMBERED = 4096
+# What each function has resolved to in the traces now running.
+_resolved: dict[FunctionType, Any] = {}
+forget_callees = _resolved.clear
 
 
 def callee(function: Any, recursive: bool = True) -> Any:
     """What to call in place of `function`. The call itself stays in the caller's frame."""
+    if open_regions or threads_with_placeholders:
+        return _in_staged_code(function, recursive)
     cls = type(function)
-    if cls is FunctionType:
-        return resolve_function(function, convert=recursive)
+    if cls is BuiltinFunctionType:
+        name = function.__name__
+        if name not in REPLACED_NAMES and name not in STAGED_NAMES:
+            return REPLACEMENTS.get(id(function), function)
+    elif cls is FunctionType and recursive:
+        return _resolved.get(function) or _remember(function)
+    elif cls is MethodType and recursive and type(inner := function.__func__) is FunctionType:
+        return MethodType(_resolved.get(inner) or _remember(inner), function.__self__)
+    elif found := REPLACEMENTS.get(id(function)):
+        return found
+    return _resolve_callable(function, recursive)
+
+
+def _remember(function: FunctionType) -> Any:
+    if len(_resolved) >= _MOST_REMEMBERED:
+        forget_callees()
+    resolved = _resolve_callable(function, True)
+    if THREAD.entries:
+        _resolved[function] = resolved
+    return resolved
+
+
+def _in_staged_code(function: Any, recursive: bool) -> Any:
+    resolved = _resolve_callable(function, recursive)
+    inner = resolved.__func__ if type(resolved) is MethodType else resolved
+    if type(inner) is FunctionType and is_converted(inner.__code__):
+        return resolved
+    if is_logging(function) and any(not region.is_loop for region in THREAD.regions):
+        # The branch may never run, and a graph cannot log.
+        return _do_nothing
+    if resolved is function:
+        refuse_outside_effects(function)
+    return on_both_sides_of_none(resolved) if THREAD.has_optional_values else resolved
+
+
+def _resolve_callable(function: Any, recursive: bool) -> Any:
+    cls = type(function)
+    if cls is MethodType and function.__func__ is type(function.__self__).__call__:
+        return _resolve_callable(function.__self__, recursive)
     if cls is MethodType:
-        inner = callee(function.__func__, recursive)
+        inner = _resolve_callable(function.__func__, recursive)
         return function if inner is function.__func__ else MethodType(inner, function.__self__)
     if builtin := replacement(function):
         return builtin
-    if recursive and (function is map or function is functools.reduce):
-        return _calling_back(function)
+    has_name = cls in (FunctionType, BuiltinFunctionType) or issubclass(cls, type)
+    if has_name and function.__name__ in STAGED_NAMES:
+        for backend in backends():
+            if staged := backend.staged_form(function):
+                return on_columns(backend, function, staged)
+    if cls is FunctionType:
+        return resolve_function(function, convert=recursive)
+    if function is map or function is functools.reduce:
+        return _calling_back(function, recursive)
     if cls is functools.partial:
-        inner = callee(function.func, recursive)
+        inner = _resolve_callable(function.func, recursive)
         return functools.partial(inner, *function.args, **function.keywords)
     if getattr(cls, OPTED_OUT, False) or issubclass(cls, type):
-        return _constructor(function, recursive)
+        return adapted_class(function) or _constructor(function, recursive)
     method = _special_method(cls, "__call__")
     if type(method) is not FunctionType or own_dict(function).get(OPTED_OUT):
         return function
-    call = MethodType(callee(method, recursive), function)
-    return _module_call(function, call) if recursive and is_torch_module(function) else call
+    call = MethodType(_resolve_callable(method, recursive), function)
+    return (recursive and _with_callbacks(call)) or call
+
+
+def _do_nothing(*args: Any, **kwargs: Any) -> None:
+    pass
+
+
+def _with_callbacks(function: Any) -> Any:
+    for backend in backends():
+        if wrapped := backend.with_callbacks(function, _callback):
+            return wrapped
+    return None
 
 
 def resolve_function(function: FunctionType, *, convert: bool, asked: bool = False) -> Any:
@@ -69,7 +130,7 @@ def _resolve(function: FunctionType, convert: bool, recursive: bool, asked: bool
         if rewrapped:
             return rewrapped
         if not asked:
-            return _transform(function) if convert and _is_jax_transform(function) else function
+            return (convert and _with_callbacks(function)) or function
     for region in THREAD.regions:
         deep = not (convert and recursive)
         region.snapshot.watch_globals(function.__code__, function.__globals__, deep=deep)
@@ -89,7 +150,7 @@ def _rewrap(wrapper: FunctionType, recursive: bool, asked: bool) -> FunctionType
     if type(wrapped) is FunctionType and wrapped not in ENTRY_POINTS:
         inner = _resolve(wrapped, True, recursive, asked)
     else:
-        inner = callee(wrapped)
+        inner = _resolve_callable(wrapped, True)
     if inner is wrapped:
         return None
     for index in places:
@@ -97,30 +158,16 @@ def _rewrap(wrapper: FunctionType, recursive: bool, asked: bool) -> FunctionType
     return with_code(wrapper, wrapper.__code__, cells)
 
 
-def _is_jax_transform(function: FunctionType) -> bool:
-    return str(function.__module__).startswith("jax") and function.__name__ in _JAX_TRANSFORMS
-
-
-def _transform(transform: FunctionType) -> Callable[..., Any]:
-    """The transform will call the function that it is given, without `callee`."""
-
-    def converted(value: Any) -> Any:
-        if transform.__name__ == "switch" and type(value) in (list, tuple):
-            return type(value)(map(_callback, value))
-        return _callback(value)
-
+def _calling_back(builtin: Callable[..., Any], recursive: bool) -> Callable[..., Any]:
     def call(*args: Any, **kwargs: Any) -> Any:
-        return transform(*map(converted, args), **{k: converted(v) for k, v in kwargs.items()})
+        functions = map(_callback, args[:1]) if recursive else args[:1]
+        return builtin(*functions, *map(fixed_length, args[1:]), **kwargs)
 
     return call
 
 
-def _calling_back(builtin: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *args, **kwargs: builtin(*map(_callback, args[:1]), *args[1:], **kwargs)
-
-
 def _callback(value: Any) -> Any:
-    return callee(value) if type(value) in _CALLABLES else value
+    return _resolve_callable(value, True) if type(value) in _CALLABLES else value
 
 
 def _constructor(cls: Any, recursive: bool) -> Any:
@@ -131,7 +178,7 @@ def _constructor(cls: Any, recursive: bool) -> Any:
     usual = _special_method(type(cls), "__call__") is vars(type)["__call__"]
     if type(initialise) is not FunctionType or not usual or cls.__new__ is not object.__new__:
         return cls
-    converted = callee(initialise, recursive)
+    converted = _resolve_callable(initialise, recursive)
     if converted is initialise:
         return cls
 
@@ -146,41 +193,3 @@ def _constructor(cls: Any, recursive: bool) -> Any:
 
 def _special_method(cls: type, name: str) -> Any:
     return next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), None)
-
-
-def is_torch_module(value: object) -> bool:
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(value, torch.nn.Module)
-
-
-def _module_call(module: Any, call: Callable[..., Any]) -> Callable[..., Any]:
-    """Call a module as usual, hooks and all, with its `forward` converted for that long."""
-
-    def run(*args: Any, **kwargs: Any) -> Any:
-        patched = dict(_converted_forwards(module))
-        before = {each: own_dict(each).get("forward") for each in patched}
-        for each, forward in patched.items():
-            own_dict(each)["forward"] = forward
-        try:
-            return call(*args, **kwargs)
-        finally:
-            for each, forward in before.items():
-                own_dict(each).pop("forward", None)
-                if forward is not None:
-                    own_dict(each)["forward"] = forward
-
-    return run
-
-
-def _converted_forwards(module: Any) -> Iterator[tuple[Any, Any]]:
-    if getattr(module, OPTED_OUT, False):
-        return
-    forward = module.forward
-    converted = callee(forward)
-    if converted is not forward:
-        yield module, converted
-    function = getattr(forward, "__func__", None)
-    if type(function) is FunctionType and is_library_function(inspect.unwrap(function)):
-        # A framework's container, such as `Sequential`, calls its children without `callee`.
-        for child in module.children():
-            yield from _converted_forwards(child)

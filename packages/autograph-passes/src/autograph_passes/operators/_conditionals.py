@@ -1,136 +1,71 @@
-"""The operators behind `if`, conditional expressions, `and`, `or` and `assert`."""
+"""The operators behind `if`, `raise` and `assert`."""
 
-import functools
-import sys
+import contextlib
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
-from autograph_passes._errors import AutographWarning
-from autograph_passes._state.variables import Variables
-from autograph_passes.backends import UNSET
+from autograph_passes._errors import AutographError, AutographWarning
+from autograph_passes._state.failures import refuse_if_caught, require, would_be_caught
+from autograph_passes._state.provenance import assume_from_here
+from autograph_passes._state.regions import raise_statement
+from autograph_passes._state.trace import THREAD, Site, is_user_frame
+from autograph_passes._state.variables import Assigns, Variables
 from autograph_passes.backends._registry import backend_of
 from autograph_passes.operators._branching import Branching
-from autograph_passes.operators._regions import THREAD, Site
-from autograph_passes.operators._values import not_, settled, truth
-
-Assigns = Callable[[], object] | None
+from autograph_passes.operators._values import settled, truth
 
 
-class If:
-    """An `if` statement. With a traced test, both `then` and `otherwise` answer True."""
+def branch(
+    test: Any, assigns: Assigns = None, *, guards: str = "", raises: bool = False, **roles: Any
+) -> "bool | TracedIf":
+    """The truth of an `if` statement's test, or if that is traced, the statement being staged."""
+    test = settled(truth(test)) if raises else truth(test)
+    if type(test) is bool:
+        return test
+    return TracedIf(Site.of_caller(), test, Variables(assigns, **roles), guards)
 
-    __slots__ = ("_branching", "_test")
 
-    def __init__(
-        self,
-        test: Any,
-        assigns: Assigns = None,
-        *,
-        guards: str | None = None,
-        raises: bool = False,
-        **roles: Any,
-    ) -> None:
-        self._branching = None
-        test = settled(truth(test)) if raises else truth(test)
-        if type(test) is not bool:
-            self._branching = Branching(Site.of_caller(), test, Variables(assigns, **roles), guards)
-        self._test = test is not False
+class TracedIf(Branching):
+    """It is true, and so is `otherwise()`: the frame runs both branches."""
 
-    def then(self) -> bool:
-        return self._test
+    # Set once the first branch has raised. The second then runs as if there were no test.
+    _is_check = False
 
     def otherwise(self) -> bool:
-        if self._branching is None:
-            return not self._test
-        self._branching.switch()
+        """Go on to the `else`."""
+        if not self._is_check:
+            self.switch()
         return True
 
     def end(self) -> None:
-        branching, self._branching = self._branching, None
-        if branching is not None:
-            branching.merge()
+        """Stage the statement."""
+        if not self._is_check:
+            self.merge()
 
+    def __enter__(self) -> None:
+        pass
 
-@dataclass(slots=True)
-class _Decided:
-    """An expression's value, false so that the `and` after it skips the other operand."""
-
-    value: Any
-
-    def __bool__(self) -> bool:
-        return False
-
-
-_NOT_TAKEN = _Decided(UNSET)
-
-
-class _Choice(Branching):
-    """A traced expression. Its number tells it from the others in its frame."""
-
-    def __init__(self, number: int, test: Any, assigns: Assigns, as_test: bool = False) -> None:
-        self.number, self.as_test = number, as_test
-        # For `and` and `or`: the value if the right operand is skipped.
-        self.skipped = UNSET
-        variables = Variables(assigns, in_loop=any(region.is_loop for region in THREAD.regions))
-        variables.optional = list(variables.cells)
-        super().__init__(Site.of_caller(2), test, variables)
-
-    @staticmethod
-    def under_way(number: int) -> "_Choice | None":
-        owner = THREAD.regions[-1].owner if THREAD.regions else None
-        if isinstance(owner, _Choice) and owner.number == number:
-            return owner if owner.site.frame is sys._getframe(2) else None
-        return None
-
-
-def if_(number: int, test: Any, assigns: Assigns = None) -> Any:
-    test = truth(test)
-    if type(test) is not bool:
-        _Choice(number, test, assigns)
-    return _NOT_TAKEN if test is False else True
-
-
-def else_(number: int, first: Any) -> Any:
-    if first is _NOT_TAKEN:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        """Turn the exception that ends this branch into a run-time check, if it can be one."""
+        site = error and raise_statement(error)
+        if (
+            not (site and isinstance(error, Exception) and self.is_innermost())
+            or isinstance(error, AutographError)
+            or error is THREAD.failure
+            or not is_user_frame(site.frame)
+            or would_be_caught(type(error))
+        ):
+            return False
+        self._is_check = self.fail(lambda test: require(test, type(error), str(error), site))
         return True
-    if choice := _Choice.under_way(number):
-        choice.switch(first)
-        return True
-    return _Decided(first)
 
 
-def _short_circuit(
-    stops_at: bool,
-    number: int,
-    left: Any,
-    as_test: bool = False,
-    raises: bool = False,
-    assigns: Assigns = None,
-) -> Any:
-    goes_on, skipped = not_(left) if stops_at else truth(left), stops_at if as_test else left
-    goes_on = settled(goes_on) if raises else goes_on
-    if type(goes_on) is not bool:
-        _Choice(number, goes_on, assigns, as_test).skipped = skipped
-    return _Decided(skipped) if goes_on is False else True
+_NOTHING = contextlib.nullcontext()
 
 
-and_ = functools.partial(_short_circuit, False)
-or_ = functools.partial(_short_circuit, True)
-
-
-def pick(number: int, value: Any) -> Any:
-    """The value of the expression that `if_`, `and_` or `or_` began."""
-    if type(value) is _Decided:
-        return value.value
-    choice = _Choice.under_way(number)
-    if choice is None:
-        return value
-    if choice.skipped is UNSET:
-        return choice.merge(value)
-    choice.switch(truth(value) if choice.as_test else value)
-    return choice.merge(choice.skipped)
+def failing(statement: "bool | TracedIf") -> contextlib.AbstractContextManager[None]:
+    """Generated code enters this for a branch that has a `raise` in it."""
+    return _NOTHING if isinstance(statement, bool) else statement
 
 
 def holds(test: Any, message: object = None) -> bool:
@@ -139,6 +74,7 @@ def holds(test: Any, message: object = None) -> bool:
     backend = backend_of(test)
     if backend is None:
         return bool(test)
+    refuse_if_caught(AssertionError)
     site = Site.of_caller()
     if not backend.check(test, f"{site}: assertion failed" + (f": {message}" if message else "")):
         warnings.warn(
@@ -147,6 +83,7 @@ def holds(test: Any, message: object = None) -> bool:
             AutographWarning,
             stacklevel=2,
         )
+    assume_from_here(test)
     return True
 
 

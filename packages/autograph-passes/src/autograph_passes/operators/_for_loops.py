@@ -4,12 +4,14 @@ import itertools
 import traceback
 import warnings
 from collections.abc import Generator, Iterable, Iterator
+from types import CellType
 from typing import Any
 
 from autograph_passes._errors import AutographWarning, UnsteadyState
-from autograph_passes._state.variables import Variables
+from autograph_passes._state.trace import Site, threads_with_placeholders
+from autograph_passes._state.variables import Assigns, Variables
 from autograph_passes.backends import Backend
-from autograph_passes.backends._registry import backend_of
+from autograph_passes.backends._registry import PLAIN_TYPES, backend_of
 from autograph_passes.operators._attempts import (
     MOST_PEELED,
     FirstIterations,
@@ -18,8 +20,7 @@ from autograph_passes.operators._attempts import (
     Steps,
     take_back,
 )
-from autograph_passes.operators._conditionals import Assigns
-from autograph_passes.operators._regions import Site
+from autograph_passes.operators._first_iteration import FirstIteration
 from autograph_passes.operators._rolling import Rolling
 from autograph_passes.operators._sequences import Indexed, remaining, rows, with_sources
 from autograph_passes.operators._values import both, not_
@@ -31,40 +32,65 @@ MOST_UNROLLED = 10_000
 
 
 class For(Loop):
+    """What a `for` statement goes through. `appends` names the lists that it only appends to."""
+
     def __init__(
         self,
         iterable: Iterable[Any],
         assigns: Assigns = None,
         *,
         appends: str = "",
-        retries: bool = True,
+        too_deep: bool = False,
         **roles: Any,
     ) -> None:
         self._iterable: Any = iterable
         self._assigns, self._roles = assigns, roles
-        self._appends, self._retries = appends, retries
+        self._appends, self._retries = appends, not too_deep
 
     def __iter__(self) -> Iterator[Any]:
+        if self._steps is not None:
+            return self._steps
         # Only the running loop may hold the iterator, so that leaving it closes a generator.
         iterable, self._iterable = self._iterable, None
+        is_plain = type(iterable) in PLAIN_TYPES and not threads_with_placeholders
+        if is_plain and "stop" not in self._roles:
+            return iter(iterable)
         iterator = iter(rows(iterable) or iterable)
         rest = remaining(iterator) if type(iterable) is not range else None
         backend = backend_of(rest.traced) if rest else None
         if backend is None and "stop" not in self._roles:
             return iterator
         self._site = Site.of_caller()
-        self._variables = Variables(self._assigns, in_loop=True, **self._roles)
+        self._variables = Variables(self._assigns, **self._roles)
         if backend and rest and not self._starts_natively(rest):
-            return self._stage(backend, rest, iterator, peeled=0)
-        return self._run_natively(iterator)
+            steps = self._stage(backend, rest, iterator, peeled=0)
+        else:
+            steps = self._run_natively(iterator)
+        self._steps = steps if self._retries else None
+        return steps
 
     def _starts_natively(self, rest: Indexed) -> bool:
         return type(rest.length) is int and (rest.length <= SHORT_ARRAY or not self._retries)
 
     def _run_natively(self, iterator: Iterator[Any]) -> Steps:
+        variables = self._variables
+        whole = remaining(iterator) if variables.stop and self._retries else None
+        if whole and type(whole.length) is int and whole.length > 1:
+            first = FirstIteration.begin(self._site, variables)
+            if first and not any(map(first.reaches, with_sources(iterator))):
+                yield next(iterator)
+                stopped = variables.stopped()
+                if stopped is True:
+                    return
+                if backend := backend_of(stopped):
+                    if rolling := first.take_back(whole.length):
+                        return (yield from self._stage(backend, whole, iterator, 0, rolling))
+                    return (yield from self._stage(backend, whole.after(1), iterator, peeled=1))
+            del first
+        flag = variables.cells[variables.stop] if variables.stop else CellType(False)
         for item in _Unrestarted(iterator):
             yield item
-            if (stopped := self._variables.stopped()) is not False:
+            if (stopped := flag.cell_contents) is not False:
                 break
         else:
             return
@@ -74,14 +100,21 @@ class For(Loop):
             else:
                 yield from self._unroll(iterator, iterator)
 
-    def _stage(self, backend: Backend, rest: Indexed, source: Iterator[Any], peeled: int) -> Steps:
+    def _stage(
+        self,
+        backend: Backend,
+        rest: Indexed,
+        source: Iterator[Any],
+        peeled: int,
+        begun: Rolling | None = None,
+    ) -> Steps:
         go, is_static = not_(self._variables.stopped()), type(rest.length) is int
         if go is False or (is_static and rest.length <= 0):
             return
         try:
-            return (yield from self._roll(backend, rest, source, go))
+            return (yield from self._roll(backend, rest, source, go, peeled, begun))
         except Exception as error:
-            may_settle = peeled < (MOST_PEELED if isinstance(error, UnsteadyState) else 1)
+            may_settle = peeled < (MOST_PEELED if UnsteadyState.may_explain(error) else 1)
             if not ((may_settle or is_static) and take_back(self._site, error)):
                 raise
             if not may_settle and rest.length > QUIETLY_UNROLLED:
@@ -113,12 +146,26 @@ class For(Loop):
             self._site.line,
         )
 
-    def _roll(self, backend: Backend, rest: Indexed, source: Iterator[Any], go: Any) -> Steps:
+    def _roll(
+        self,
+        backend: Backend,
+        rest: Indexed,
+        source: Iterator[Any],
+        go: Any,
+        peeled: int,
+        begun: Rolling | None,
+    ) -> Steps:
         def iterate(index: Any) -> Generator[Any, Any, Any]:
             yield from self._attempt(rest.item(index))
-            return not_(self._variables.stopped())
+            go_on = not_(self._variables.stopped())
+            return go_on if rest.bound is None else both(go_on, index + 1 < rest.length)
 
-        rolling = Rolling(self._site, backend, self._variables, rest.length, self._appends.split())
+        trips = rest.length
+        if rest.bound is not None:
+            trips, go = rest.bound, both(go, rest.length > 0)
+        rolling = begun or Rolling(
+            self._site, backend, self._variables, trips, peeled > 0, self._appends.split()
+        )
         if any(iterator in rolling.snapshot for iterator in with_sources(source)):
             raise self._shared_iterator()
         yield from rolling.run(go, iterate)

@@ -4,88 +4,121 @@ from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from autograph_passes._errors import UnsteadyState
-from autograph_passes._state.merging import Leaf, Merger, Path, build
-from autograph_passes._state.snapshot import Changes, Slot
-from autograph_passes._state.specs import Mismatch, describe, quoted, require_known_shape, widen
+from autograph_passes._errors import BackendError, UnsteadyState
+from autograph_passes._state.merging import Leaf, Outcome, Path
+from autograph_passes._state.provenance import known_facts, spec_of
+from autograph_passes._state.regions import Region, abandon_after, escaped
+from autograph_passes._state.snapshot import Slot, Snapshot
+from autograph_passes._state.specs import Mismatch, quoted, shape_mismatch, widen
+from autograph_passes._state.trace import THREAD, Site
+from autograph_passes._state.uncarried import global_generators
 from autograph_passes._state.variables import Variables, parameters_of
 from autograph_passes.backends import UNSET, Backend, Body, Carry, Recording, Spec
-from autograph_passes.operators._aliases import AliasWatch
-from autograph_passes.operators._regions import THREAD, Region, Site, abandon_after, escaped
+from autograph_passes.operators._aliases import AliasWatch, note_origins, watch_items
+from autograph_passes.operators._attempts import take_back
+from autograph_passes.operators._loop_form import LoopForm
+from autograph_passes.operators._loop_state import Collected, LoopState
 
 # Steers the user's frame through one iteration, and returns whether another may follow.
 Iterate = Callable[[Any], Generator[Any, Any, Any]]
-
-# Each list that an iteration appends to, with the new items.
-_Appended = list[tuple[list[Any], list[Any]]]
 
 # A value that moves one variable further in each iteration takes a run for each.
 _MOST_RUNS = 32
 
 
 class Rolling:
+    """One attempt to stage a loop of at most `trips` iterations, from the frame's present state.
+
+    Until `is_peeled`, a None that the body replaces fails the attempt: staging the first
+    iteration by itself then gives a simpler loop.
+    """
+
     def __init__(
         self,
         site: Site,
         backend: Backend,
         variables: Variables,
         trips: Any,
+        is_peeled: bool = False,
         appends: Sequence[str] = (),
+        snapshot: Snapshot | None = None,
     ) -> None:
-        self._trips = trips
+        self._trips, self._is_peeled = trips, is_peeled
         self._site = site
         self._backend = backend
         self._variables = variables
-        variables.unbind(variables.dead)
-        self.snapshot = variables.snapshot(site.frame)
-        self._lists = self._collectable(appends)
+        if snapshot is None:
+            variables.unbind(variables.dead)
+        self.snapshot = snapshot or variables.snapshot(site.frame)
+        self._is_optional = type(trips) is int and not variables.stop
+        if self._is_optional:
+            self.snapshot.watch(global_generators())
+        lists = [site.frame.f_locals.get(name) for name in appends if backend.collects]
+        self._lists = [x for x in lists if type(x) is list and self.snapshot.is_only_route(x)]
         self._dropped = set(variables.dead)
-        self._state = Merger(backend, self.snapshot, {}, {})
+        self._state = LoopState(backend, self.snapshot, Outcome(), Outcome())
         self._specs: dict[Path, Spec] = {}
 
-    def _collectable(self, names: Sequence[str]) -> list[list[Any]]:
-        """The lists that the body can only append to."""
-        lists = [self._site.frame.f_locals.get(name) for name in names]
-        return [
-            each
-            for each in lists
-            if type(each) is list and self._backend.collects and self.snapshot.is_only_route(each)
-        ]
+    def learn_from(self, iteration: Outcome) -> bool:
+        """Take an iteration that has already run for the first run. False if it rules this out."""
+        try:
+            self._revise(iteration, is_fixed=False)
+        except Mismatch:
+            return False
+        return True
 
     def run(self, go: Any, iterate: Iterate) -> Generator[Any, Any, None]:
-        trips = self._trips
-        for _ in range(_MOST_RUNS):
-            leaves = self._state.leaves
-            specs = [
-                replace(self._specs[leaf.path], origin=f"{self._site}: {quoted(leaf.label)}")
-                for leaf in leaves
-            ]
-            recording = self._backend.record_loop(specs, [leaf.first for leaf in leaves], trips)
-            region = Region(self._site, self._backend, self.snapshot, recording, self, is_loop=True)
-            self._state.install(recording.inputs)
-            aliases = AliasWatch(self._state, self.snapshot)
-            if self._variables.stop:
-                self._variables[self._variables.stop] = False
+        """Stage the loop, which starts if `go`."""
+        form = THREAD.loop_forms.pop(self._site.key, None)
+        if form and not self._state.trees and self._start_from(form):
             try:
-                go_on = yield from iterate(recording.iteration)
+                return (yield from self._run(go, iterate))
+            except Exception as error:
+                if not take_back(self._site, error):
+                    raise
+            self._state = LoopState(self._backend, self.snapshot, Outcome(), Outcome())
+            self._specs, self._dropped = {}, set(self._variables.dead)
+        yield from self._run(go, iterate)
+
+    def _start_from(self, form: LoopForm) -> bool:
+        """Assume what this loop carried the last time, as each run of an outer loop reaches it."""
+        seeded = form.applied_to(self._backend, self.snapshot, self._variables)
+        if seeded:
+            self._state, self._specs = seeded
+        return bool(seeded)
+
+    def _run(self, go: Any, iterate: Iterate) -> Generator[Any, Any, None]:
+        for _ in range(_MOST_RUNS):
+            region = self._open()
+            aliases = AliasWatch(self._state, self.snapshot)
+            try:
+                go_on = yield from iterate(region.recording.iteration)
             except Exception as error:
                 innermost = abandon_after(region.serial - 1)
                 replacement = escaped(error, innermost or region)
+                if self._state.placeholders and not isinstance(error, BackendError):
+                    # The list or the None may have its lasting form after the first iteration.
+                    UnsteadyState.mark(replacement)
                 raise replacement from replacement.__cause__
-            aliased = aliases.changed()
+            aliased, facts = aliases.changed(), known_facts()
             changes = region.close()
-            fixed_length = type(trips) is int and go is True and go_on is True
-            appended = self._take_appended(changes) if fixed_length else []
+            is_fixed = type(self._trips) is int and go is True and go_on is True
             try:
                 if aliased:
                     raise _changed_under_two_names(aliased)
-                settled = self._revise(changes)
+                collected = Collected(self._backend, self._lists if is_fixed else [], changes)
+                settled = self._revise(Outcome(changes, region.recording, facts), is_fixed)
+                collected.require_own_items(self._state)
+                if settled:
+                    watch_items(self._state, self._site)
             except Mismatch as mismatch:
                 region.discard()
                 cause = mismatch.explain("before an iteration of this traced loop", "after it")
                 raise self._site.refusal(cause, UnsteadyState) from None
             if settled:
-                self._stage(go, recording, go_on, appended)
+                form = LoopForm(self._state, self._specs, self.snapshot, self._variables)
+                THREAD.loop_forms[self._site.key] = form
+                self._stage(go, region.recording, go_on, collected)
                 return
             region.discard()
         raise self._site.refusal(
@@ -93,43 +126,39 @@ class Rolling:
             "final shape and dtype before the loop."
         )
 
-    def _take_appended(self, changes: Changes) -> _Appended:
-        return [
-            (each, list(changes.pop(id(each)).values())[len(each) :])
-            for each in self._lists
-            if id(each) in changes
+    def _open(self) -> Region:
+        """Start to record the body, with stand-ins for the carried values."""
+        leaves = self._state.leaves
+        specs = [
+            replace(self._specs[leaf.path], origin=f"{self._site}: {quoted(leaf.label)}")
+            for leaf in leaves
         ]
+        recording = self._backend.record_loop(specs, [leaf.first for leaf in leaves], self._trips)
+        region = Region(
+            self._site, self._backend, self.snapshot, recording, self, True, self._is_optional
+        )
+        self._state.install(recording.inputs)
+        note_origins(self._state, in_loop=True)
+        if self._variables.stop:
+            self._variables[self._variables.stop] = False
+        return region
 
-    def _stage(self, go: Any, recording: Recording, go_on: Any, appended: _Appended) -> None:
-        items = Merger(self._backend, self.snapshot, {}, {})
-        trees = [
-            [
-                items.merge(((id(each), None), "item"), UNSET, item, may_be_unset=True)
-                for item in new
-            ]
-            for each, new in appended
-        ]
-        collected = [leaf.second for leaf in items.leaves]
+    def _stage(self, go: Any, recording: Recording, go_on: Any, collected: Collected) -> None:
         carried = [leaf.second for leaf in self._state.leaves]
-        outputs = self._backend.loop(go, Body(recording, carried, go_on, collected))
-        self._state.install(outputs[: len(carried)])
+        outputs = self._backend.loop(go, Body(recording, carried, go_on, collected.leaves))
+        self._state.finish(outputs[: len(carried)])
+        note_origins(self._state)
         AliasWatch(self._state, self.snapshot).refuse_later_writes(self._site)
-        specs = [self._specs[leaf.path] for leaf in self._state.leaves]
-        THREAD.note_numbers(outputs[: len(carried)], specs)
         self._variables.unbind(self._dropped)
-        for index in range(self._trips if appended else 0):
-            items.install([column[index] for column in outputs[len(carried) :]])
-            for (each, _), new in zip(appended, trees, strict=True):
-                each.extend(map(build, new))
+        collected.extend_lists(outputs[len(carried) :], self._trips)
 
-    def _revise(self, changes: Changes) -> bool:
+    def _revise(self, iteration: Outcome, is_fixed: bool) -> bool:
         """Take in what an iteration did. True if the last run had allowed for all of it."""
         old, variables = self._state, self._variables
         seen = {leaf.path: leaf.merged for leaf in old.leaves}
-        carried = {*seen, *(container.path for container in old.containers)}
-        state = Merger(self._backend, self.snapshot, {}, changes, carried)
+        state = old.after(iteration, self._trips, is_fixed=is_fixed, allows_none=self._is_peeled)
         specs: dict[Path, Spec] = {}
-        for slot in dict.fromkeys([*old.trees, *state.changed_slots()]):
+        for slot in state.changed_slots(old.trees):
             name = variables.name_at(slot)
             if name in self._dropped or self._is_replaced(state, slot):
                 continue
@@ -142,38 +171,48 @@ class Rolling:
                     specs[leaf.path] = self._spec(leaf, seen.get(leaf.path, leaf.first))
             except Mismatch as mismatch:
                 self._dropped.add(variables.give_up(state, slot, mismatch))
+        state.require_placeholders_of(old)
+        if self._backend.resizes:
+            specs = self._with_related_sizes(state.leaves, specs, seen)
         paths = [leaf.path for leaf in state.leaves]
-        carries = [
-            Carry(specs[leaf.path], leaf.first, seen.get(leaf.path, leaf.first), leaf.second)
-            for leaf in state.leaves
-        ]
-        specs = dict(zip(paths, self._backend.relate_sizes(carries), strict=True))
         settled = paths == list(seen) and all(specs[path] is self._specs[path] for path in paths)
-        settled &= carried == {*paths, *(container.path for container in state.containers)}
+        settled &= old.form() == state.form()
         self._state, self._specs = state, specs
         return settled
 
-    def _is_replaced(self, state: Merger, slot: Slot) -> bool:
+    def _with_related_sizes(
+        self, leaves: Sequence[Leaf], specs: dict[Path, Spec], seen: dict[Path, Any]
+    ) -> dict[Path, Spec]:
+        carries = [
+            Carry(specs[leaf.path], leaf.first, seen.get(leaf.path, leaf.first), leaf.second)
+            for leaf in leaves
+        ]
+        related = {}
+        for leaf, spec in zip(
+            leaves, self._backend.relate_sizes(carries, self._trips), strict=True
+        ):
+            if spec is None:
+                before = specs[leaf.path]
+                raise shape_mismatch(
+                    leaf.label, before, self._backend.describe(leaf.second) or before
+                )
+            related[leaf.path] = spec
+        return related
+
+    def _is_replaced(self, state: LoopState, slot: Slot) -> bool:
         """Whether `slot` is in a container that the loop changes, and then leaves behind."""
         container = state.replaced(slot)
         if container and not state.is_out_of_reach(slot, parameters_of(self._site.frame)):
-            raise _changed_under_two_names(container.path[1])
+            raise _changed_under_two_names(container.path.label)
         return container is not None
 
     def _spec(self, leaf: Leaf, seen: Any) -> Spec:
-        backend = self._backend
-        before, after = backend.describe(seen), backend.describe(leaf.second)
+        before, after = spec_of(self._backend, seen), spec_of(self._backend, leaf.second)
         if before is None or after is None:
             known = before or after
             assert known is not None
-            if not backend.resizes_freely:
-                require_known_shape(backend, leaf.label, known)
             return self._specs.get(leaf.path, known)
-        spec = widen(backend, leaf.label, self._specs.get(leaf.path, before), before, after)
-        if spec.growth and self._trips is None and not backend.resizes_freely:
-            advice = "An array can grow only in a loop with a bound: use `for ... in range(...)`."
-            raise Mismatch(leaf.label, describe(before), describe(after), advice)
-        return spec
+        return widen(self._backend, leaf.label, self._specs.get(leaf.path, before), before, after)
 
 
 def _changed_under_two_names(label: str) -> Mismatch:

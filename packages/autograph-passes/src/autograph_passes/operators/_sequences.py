@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from autograph_passes._state.trace import Site
+from autograph_passes._state.traced_items import has_traced_length, length_of, packed_whole
 from autograph_passes._state.uncarried import wrapped_iterators
 from autograph_passes.backends._registry import backend_of
-from autograph_passes.operators._regions import Site
 from autograph_passes.operators._values import select
 
 _RANGE_ITERATORS = type(iter(range(0))), type(iter(range(1 << 64)))
@@ -16,24 +17,30 @@ _RANGE_ITERATORS = type(iter(range(0))), type(iter(range(1 << 64)))
 
 @dataclass(frozen=True, eq=False)
 class Indexed:
+    """A sequence that gives its items by an index, plain or traced."""
+
     # Plain or traced; below 0 means empty, and None endless.
     length: Any
     item: Callable[[Any], Any]
     # One of the traced values that it is made of, if there is any.
     traced: Any = None
+    # A plain number that a traced length cannot exceed.
+    bound: int | None = None
 
     def after(self, count: int) -> "Indexed":
         if count == 0:
             return self
         length = None if self.length is None else self.length - count
-        return Indexed(length, lambda index: self.item(index + count), self.traced)
+        return Indexed(length, lambda index: self.item(index + count), self.traced, self.bound)
 
     def __iter__(self) -> "Cursor":
         return Cursor(self)
 
     def __reversed__(self) -> "Cursor":
         last = self.length - 1
-        return Cursor(Indexed(self.length, lambda index: self.item(last - index), self.traced))
+        return Cursor(
+            Indexed(self.length, lambda index: self.item(last - index), self.traced, self.bound)
+        )
 
 
 class Cursor:
@@ -53,7 +60,7 @@ class Cursor:
         if backend_of(self.sequence.length):
             raise Site.of_caller().refusal(
                 "this goes through a range or an array whose length is traced, which only a `for` "
-                "statement over ranges and arrays can do. Use one, or an array operation."
+                "or a list comprehension can do. Use one, or an array operation."
             )
         if self.position >= self.sequence.length:
             raise StopIteration
@@ -64,7 +71,7 @@ class Cursor:
 def traced_range(*bounds: Any) -> Indexed:
     start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
     traced = next(bound for bound in bounds if backend_of(bound))
-    start, stop, step = map(_as_index, (start, stop, step))
+    start, stop, step = map(as_index, (start, stop, step))
     if type(step) is not int:
         length = (stop - start + step - select(step > 0, 1, -1)) // step
     elif step == 0:
@@ -75,7 +82,8 @@ def traced_range(*bounds: Any) -> Indexed:
     return Indexed(length, _counting(start, step), traced)
 
 
-def _as_index(value: Any) -> Any:
+def as_index(value: Any) -> Any:
+    """`operator.index(value)`, traced if it has to be."""
     backend = backend_of(value)
     if backend is None:
         return operator.index(value)
@@ -94,12 +102,20 @@ def _counting(start: Any, step: Any) -> Callable[[Any], Any]:
 
 
 def rows(value: Any) -> Indexed | None:
-    """`value` itself if it is a traced range; its rows if it is a traced array."""
+    """`value` itself if it is a traced range; the rows of a traced array; a list of traced length."""
     if type(value) is Indexed:
         return value
+    if has_traced_length(value):
+        whole = packed_whole(value)
+        return Indexed(length_of(value), whole.item, whole.count, whole.capacity)
     if backend_of(value) and getattr(value, "ndim", 0) > 0:
         return Indexed(value.shape[0], value.__getitem__, value)
     return None
+
+
+def indexed(value: Any) -> Indexed | None:
+    """`rows(value)`, or what is left of a `zip`, an `enumerate` or a `reversed` of such."""
+    return rows(value) or (remaining(value) if type(value) in (zip, enumerate, Cursor) else None)
 
 
 def remaining(iterator: Any) -> Indexed | None:
@@ -139,7 +155,8 @@ def _zipped(candidates: list[Indexed | None], *, strict: bool) -> Indexed | None
                 return None
             length = select(other < length, other, length)
     traced = next((part.traced for part in parts if part.traced is not None), None)
-    return Indexed(length, lambda index: tuple(part.item(index) for part in parts), traced)
+    bound = min((part.bound for part in parts if part.bound is not None), default=None)
+    return Indexed(length, lambda index: tuple(part.item(index) for part in parts), traced, bound)
 
 
 def with_sources(iterator: Any) -> Iterator[Any]:

@@ -1,9 +1,12 @@
 """The operator behind `while`, which is staged from the first time that its test is traced."""
 
+from collections.abc import Generator
 from typing import Any
 
 from autograph_passes._errors import StagingError, UnsteadyState
-from autograph_passes._state.variables import Variables
+from autograph_passes._state.trace import THREAD, Site
+from autograph_passes._state.variables import Assigns, Variables
+from autograph_passes.backends import Backend
 from autograph_passes.backends._registry import backend_of
 from autograph_passes.operators._attempts import (
     MOST_PEELED,
@@ -13,8 +16,7 @@ from autograph_passes.operators._attempts import (
     Steps,
     take_back,
 )
-from autograph_passes.operators._conditionals import Assigns
-from autograph_passes.operators._regions import Site
+from autograph_passes.operators._first_iteration import FirstIteration
 from autograph_passes.operators._rolling import Rolling
 from autograph_passes.operators._values import truth
 
@@ -23,44 +25,66 @@ MOST_UNROLLED = 64
 
 
 class While(Loop):
+    """Decides whether a `while` statement runs its body again."""
+
+    _is_plain = False
+
     def __init__(self, assigns: Assigns = None, **roles: Any) -> None:
         self._assigns, self._roles = assigns, roles
-        self._steps: Steps | None = None
-
-    def failed(self) -> bool:
-        """Whether the body broke off, so that the test must not be evaluated."""
-        return self._error is not None
 
     def again(self, test: Any) -> bool:
+        """Take the value of the loop's test."""
+        if self._is_plain and (test is True or test is False):
+            return test
         test = truth(test)
-        if self._steps is None:
-            if type(test) is bool:
-                return test
+        if self._steps is None and test is not False:
             self._site = Site.of_caller()
-            self._variables = Variables(self._assigns, in_loop=True, **self._roles)
-            self._steps, test = self._stage(test, peeled=0), None
+            if test is True and (self._is_plain or self._site.key in THREAD.plain_loops):
+                self._is_plain = True
+                return True
+            self._variables = Variables(self._assigns, **self._roles)
+            self._steps = self._start() if test is True else self._stage(test, peeled=0)
+            self._is_plain, test = False, None
+        if self._steps is None:
+            return False
         try:
             return bool(self._steps.send(test))
-        except StopIteration:
-            self._steps = None
-            return False
+        except StopIteration as stop:
+            self._steps, self._is_plain = None, True
+            return bool(stop.value)
+
+    def _start(self) -> Generator[Any, Any, Any]:
+        """Run the first iteration. Return the next test if that is plain, and so the loop."""
+        first = FirstIteration.begin(self._site, self._variables)
+        test = yield True
+        if type(test) is bool:
+            return test
+        rolling = first.take_back(None) if first else None
+        if rolling and (backend := backend_of(test)):
+            return (yield from self._roll(backend, True, 0, rolling))
+        return (yield from self._stage(test, peeled=0))
 
     def _stage(self, test: Any, peeled: int) -> Steps:
         while test is True:
             test = yield True
-        backend = backend_of(test)
-        if backend is None:
-            return
+        if backend := backend_of(test):
+            yield from self._roll(backend, test, peeled)
+
+    def _roll(
+        self, backend: Backend, test: Any, peeled: int, begun: Rolling | None = None
+    ) -> Steps:
         site, variables = self._site, self._variables
         try:
-            rolling = Rolling(site, backend, variables, None)
+            rolling = begun or Rolling(site, backend, variables, None, peeled > 0)
             return (yield from rolling.run(test, lambda _: self._attempt(True)))
         except Exception as error:
-            may_settle = isinstance(error, UnsteadyState) and peeled < MOST_PEELED
+            may_settle = UnsteadyState.may_explain(error) and peeled < MOST_PEELED
             may_unroll = variables.stop and not isinstance(error, StagingError)
-            if not ((may_settle or may_unroll) and take_back(site, error)):
+            if not ((begun or may_settle or may_unroll) and take_back(site, error)):
                 raise
             failure = error
+        if begun:
+            return (yield from self._stage(True, peeled=0))
         if not may_settle:
             return (yield from self._unroll(test, failure))
         first = FirstIterations(site, test, variables)
@@ -79,3 +103,9 @@ class While(Loop):
             iteration.switch((yield True), dead=variables.dead_on_exit)
             test = iteration.merge(False)
         raise failure
+
+
+def opaque(value: Any) -> Any:
+    """An operand in a `while` test, such as a size. What is known of it would unroll the loop."""
+    backend = None if type(value) is int else backend_of(value)
+    return backend.opaque(value) if backend else value

@@ -6,11 +6,13 @@ from autograph_passes.passes._pipeline import (
     asserts,
     breaks,
     calls,
+    comprehensions,
     continues,
     control_flow,
     exceptions,
     expressions,
     returns,
+    values,
 )
 
 __all__ = [
@@ -19,9 +21,11 @@ __all__ = [
     "asserts",
     "breaks",
     "calls",
+    "comprehensions",
     "continues",
     "control_flow",
     "exceptions",
     "expressions",
     "returns",
+    "values",
 ]

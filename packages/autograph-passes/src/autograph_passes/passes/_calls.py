@@ -1,14 +1,17 @@
 """Send each callee through `callee`, which converts it when it is reached."""
 
+import ast
+
 from autograph_passes._analysis.scopes import reads_frame
-from autograph_passes._source.nodes import Node, gast
+from autograph_passes._source.nodes import is_variable, name_of
 from autograph_passes.passes._function import Function, ScopeTransformer
 
-_LEFT_ALONE = {"super", "breakpoint", "pdb", "ipdb"}
+_LEFT_ALONE = ("super", "breakpoint", "pdb", "ipdb")
 _LOGGING = {"debug", "info", "warn", "warning", "error"}
 
 
 def rewrite(function: Function) -> None:
+    """Run this pass."""
     _Calls(function).run()
 
 
@@ -17,44 +20,57 @@ class _Calls(ScopeTransformer):
 
     def __init__(self, function: Function) -> None:
         super().__init__(function)
-        self._printed: set[Node] = set()
-        self._messages: set[Node] = set()
+        # The arguments of `print`, and those of exceptions and logging calls.
+        self._printed: set[ast.expr] = set()
+        self._messages: set[ast.expr] = set()
 
-    def visit_JoinedStr(self, node: Node) -> Node:
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.expr:
         self.generic_visit(node)
-        template = "ag.printed(X)" if node in self._printed else "ag.in_text(X)"
+        operator = "printed" if node in self._printed else "in_text"
         for part in node.values:
-            if isinstance(part, gast.FormattedValue) and node not in self._messages:
-                part.value = self.function.expression(template, part.value, X=part.value)
+            if isinstance(part, ast.FormattedValue) and node not in self._messages:
+                part.value = self.function.through(operator, part.value)
         return node
 
-    def visit_BinOp(self, node: Node) -> Node:
+    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         self.generic_visit(node)
-        is_format = isinstance(node.op, gast.Mod) and isinstance(node.left, gast.Constant)
-        if is_format and isinstance(node.left.value, str) and node not in self._messages:
-            node.right = self.function.expression("ag.in_text(X)", node.right, X=node.right)
+        if not (isinstance(node.op, ast.Mod) and _is_text(node.left)) or node in self._messages:
+            return node
+        if node in self._printed:
+            method = self.function.expression("X.__mod__", node, X=node.left)
+            return self.function.call("printed_with", node, method, node.right)
+        node.right = self.function.through("in_text", node.right)
         return node
 
-    def visit_Raise(self, node: Node) -> Node:
-        self._messages.update(getattr(node.exc, "args", ()))
+    def visit_Raise(self, node: ast.Raise) -> ast.AST:
+        self._messages.update(node.exc.args if isinstance(node.exc, ast.Call) else ())
         return self.generic_visit(node)
 
-    def visit_Call(self, node: Node) -> Node:
-        if getattr(node.func, "id", None) == "print":
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        if is_variable(node.func, "print"):
             self._printed.update(node.args)
-        elif getattr(node.func, "attr", None) in _LOGGING:
+        elif isinstance(node.func, ast.Attribute) and node.func.attr in _LOGGING:
             self._messages.update(node.args)
         self.generic_visit(node)
-        callee = node.func
-        root = callee.value if isinstance(callee, gast.Attribute) else callee
-        if getattr(root, "id", None) in _LEFT_ALONE or reads_frame(node):
+        function, callee = self.function, node.func
+        root = callee.value if isinstance(callee, ast.Attribute) else callee
+        if is_variable(root, *_LEFT_ALONE) or reads_frame(node) or function.is_operator_call(node):
             return node
-        template = "ag.callee(F)" if self.function.recursive else "ag.callee(F, recursive=False)"
-        node.func = self.function.expression(template, callee, F=callee)
+        if name_of(callee) == "format" and _is_text(root) and node in self._printed:
+            node.func, node.args = (
+                function.expression("ag.printed_with", node),
+                [callee, *node.args],
+            )
+        elif not (name_of(callee) == "format" and node in self._messages):
+            node.func = function.call("callee", callee, callee, *[False] * (not function.recursive))
         return node
 
-    def visit_withitem(self, node: Node) -> Node:
-        if isinstance(node.context_expr, gast.Call):
+    def visit_withitem(self, node: ast.withitem) -> ast.AST:
+        if isinstance(node.context_expr, ast.Call):
             self.generic_visit(node.context_expr)
             return node
         return self.generic_visit(node)
+
+
+def _is_text(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) and isinstance(node.value, str)

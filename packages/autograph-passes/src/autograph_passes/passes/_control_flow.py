@@ -4,19 +4,32 @@ No block becomes a function: under a traced test, the operator steers the functi
 through both branches, or through a loop's body, while the back end records.
 """
 
+import ast
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from autograph_passes._analysis.blocks import blocks, is_check, suspends, walk_statements
+from autograph_passes._analysis.liveness import Live
 from autograph_passes._analysis.scopes import header_names
-from autograph_passes._source.nodes import LOOPS, TRIES, WITHS, Node, gast
+from autograph_passes._source.nodes import LITERALS, Block, Jump, Loop, Try, With
+from autograph_passes._source.templates import Argument
 from autograph_passes.passes._function import Function
 
-# CPython refuses more than 20 nested blocks; the exceptions pass needs one of them.
+# CPython refuses more than 20 nested blocks. The exceptions pass needs one of them.
 _MOST_BLOCKS = 18
+
+# With a plain test, no operator is called: plain Python in a trace has to stay fast.
+_IF = """
+IF = TEST
+if IF is True or IF is not False and (IF := START): THEN
+"""
+_ELSE = "if IF is False or IF is not True and IF.otherwise(): ELSE\n"
+_END = "if IF is not True and IF is not False: IF.end()"
 
 
 def rewrite(function: Function) -> None:
+    """Run this pass."""
     _ControlFlow(function).block(function.node.body, depth=0)
 
 
@@ -28,13 +41,16 @@ class _Summary:
     initialised_flags: set[str] = field(default_factory=set)
     # Why the code cannot run under a traced test: `yield`, or a jump that was left as it is.
     obstacles: set[str] = field(default_factory=set)
+    # How deep it nests the blocks that CPython counts.
     height: int = 0
+    has_raise: bool = False
 
     def add(self, other: "_Summary") -> None:
         self.assigned |= other.assigned
         self.initialised_flags |= other.initialised_flags
         self.obstacles |= other.obstacles
         self.height = max(self.height, other.height)
+        self.has_raise |= other.has_raise
 
 
 class _ControlFlow:
@@ -44,61 +60,73 @@ class _ControlFlow:
         # The stop flag, or None, of each loop around the statement being rewritten.
         self._loops: list[str | None] = []
 
-    def block(self, block: list[Node], depth: int) -> _Summary:
-        summary, rewritten = _Summary(), []
-        for statement in block:
-            rewritten += self._statement(statement, summary, depth)
-        block[:] = rewritten
+    def block(self, block: Block, depth: int) -> _Summary:
+        summary = _Summary()
+        block[:] = [new for old in block for new in self._statement(old, summary, depth)]
         return summary
 
-    def _statement(self, node: Node, outer: _Summary, depth: int) -> list[Node]:
-        own = _Summary(assigned=header_names(node).assigned)
-        if hasattr(node, "initialises"):
-            own.initialised_flags.add(node.initialises)
-        if isinstance(node, (gast.Return, gast.Break, gast.Continue)):
+    def _statement(self, node: ast.stmt, outer: _Summary, depth: int) -> Block:
+        own = _Summary(header_names(node).assigned, has_raise=isinstance(node, ast.Raise))
+        if flag := self.function.initialisers.get(node):
+            own.initialised_flags.add(flag)
+        if isinstance(node, Jump):
             own.obstacles.add(type(node).__name__.lower())
         if self._may_suspend and suspends(node):
             own.obstacles.add("yield")
-        for clause in [*getattr(node, "handlers", ()), *getattr(node, "cases", ())]:
-            own.assigned |= header_names(clause).assigned
+        if isinstance(node, Try | ast.Match):
+            for clause in node.cases if isinstance(node, ast.Match) else node.handlers:
+                own.assigned |= header_names(clause).assigned
 
-        nesting = _blocks_opened_by(node)
-        if isinstance(node, (gast.For, gast.While)):
+        nesting, rewritten = _blocks_opened_by(node), [node]
+        if isinstance(node, ast.For | ast.While):
             rewritten = self._loop(node, own, depth + nesting)
+        elif isinstance(node, ast.If):
+            rewritten = self._if(node, own, depth)
         else:
-            inner = _Summary(obstacles=set(own.obstacles))
-            raises = isinstance(node, gast.If) and is_check(node)
             for block in blocks(node):
-                inner.add(self.block(block, depth + nesting))
-            rewritten = self._if(node, inner, raises) if isinstance(node, gast.If) else [node]
-            own.add(inner)
+                own.add(self.block(block, depth + nesting))
         own.height += nesting
         outer.add(own)
         return rewritten
 
-    def _if(self, node: Node, inner: _Summary, raises: bool) -> list[Node]:
+    def _if(self, node: ast.If, own: _Summary, depth: int) -> Block:
+        function, raises = self.function, is_check(node)
+        branches = [self.block(block, depth) for block in blocks(node)]
+        inner = _Summary(obstacles=set(own.obstacles))
+        for branch in branches:
+            inner.add(branch)
         if inner.obstacles:
+            own.add(inner)
             node.test = self._must_be_plain(node.test, inner)
             return [node]
-        guard = getattr(node, "guards", None)
-        options = self._variables(inner, node.live_after, guard)
-        if options and self._loops:
-            stop = self._loops[-1]
-            options += f", stop={stop!r}" if stop in {guard, *inner.assigned} - {None} else ""
-            options += ", in_loop=True"
-        options += f", guards={guard!r}" * bool(guard) + ", raises=True" * raises
-        template = f"IF = ag.If(TEST{options})\nif IF.then(): THEN\n"
-        template += "if IF.otherwise(): ELSE\n" * bool(node.orelse) + "IF.end()"
-        name = self.function.namer.new("if")
-        return self.function.statements(
-            template, node, IF=name, TEST=node.test, THEN=node.body, ELSE=node.orelse
+        name, guard = function.namer.new("if"), function.guards.get(node)
+        for block, branch in zip(blocks(node), branches, strict=True):
+            if branch.has_raise and depth + branch.height < _MOST_BLOCKS:
+                block[:] = function.statements(
+                    "with ag.failing(IF): BODY", node, IF=name, BODY=list(block)
+                )
+                inner.height = max(inner.height, branch.height + 1)
+        own.add(inner)
+        closure, options = self._variables(node, inner, function.live.after[node], guard)
+        if self._loops and (stop := self._loops[-1]) and stop in {guard, *inner.assigned}:
+            options["stop"] = stop
+        test_value = function.expression("X", node, X=name)
+        options |= {"guards": guard or "", "raises": raises}
+        return function.statements(
+            _IF + _ELSE * bool(node.orelse) + _END,
+            node,
+            IF=name,
+            TEST=node.test,
+            START=function.call("branch", node, test_value, *closure, **options),
+            THEN=node.body,
+            ELSE=node.orelse,
         )
 
-    def _loop(self, node: Node, own: _Summary, depth: int) -> list[Node]:
-        stop = getattr(node, "stop_flag", None)
-        is_for = isinstance(node, gast.For)
-        final_break = [node.body.pop()] if stop and is_for else []
-        appended = _only_appended_to(node.body) if is_for else set()
+    def _loop(self, node: ast.For | ast.While, own: _Summary, depth: int) -> Block:
+        function = self.function
+        stop = function.stop_flags.get(node)
+        final_break = [node.body.pop()] if stop and isinstance(node, ast.For) else []
+        appended = _only_appended_to(node.body) if isinstance(node, ast.For) else set()
         self._loops.append(stop)
         body = self.block(node.body, depth)
         self._loops.pop()
@@ -110,50 +138,52 @@ class _ControlFlow:
         own.add(orelse)
         if body.obstacles:
             node.body += final_break
-            if not is_for:
+            if isinstance(node, ast.While):
                 node.test = self._must_be_plain(node.test, body)
+            else:
+                node.iter = function.through("fixed_length", node.iter)
             return [node]
 
-        options = self._variables(stageable, node.live_between, stop)
-        if inner := (node.live_between - node.live_on_exit) & stageable.assigned:
-            options += f", dead_on_exit={self._listed(inner)!r}"
-        options += f", stop={stop!r}" * bool(stop)
-        # The `with` lets the operator start over when the body cannot take a traced index.
-        wanted = stop or (is_for and not _is_literal(node.iter))
-        retries = bool(wanted) and depth + body.height < _MOST_BLOCKS
-        own.height += retries
-        if is_for:
-            if appended := appended - stageable.assigned:
-                options += f", appends={self._listed(appended)!r}"
-            options += ", retries=False" * (not retries)
-            template = f"LOOP = ag.For(HEAD{options})\nfor TARGET in LOOP:\n"
+        between = function.live.between[node]
+        closure, options = self._variables(node, stageable, between, stop)
+        only_inside = (between - function.live.on_exit[node]) & stageable.assigned
+        options |= {"dead_on_exit": self._listed(only_inside), "stop": stop or ""}
+        name = function.namer.new("loop")
+        # The `with` lets the operator start over when the body cannot be staged as it is.
+        wanted = stop or not (isinstance(node, ast.For) and isinstance(node.iter, LITERALS))
+        retries = bool(wanted) and depth + body.height + 2 < _MOST_BLOCKS
+        own.height += 2 * retries
+        if isinstance(node, ast.For):
+            options |= {
+                "appends": self._listed(appended - stageable.assigned),
+                "too_deep": not retries,
+            }
+            start = function.call("For", node, node.iter, *closure, **options)
+            node.iter = function.expression("X", node, X=name)
         else:
-            test = "LOOP.failed() or (HEAD)" if retries else "HEAD"
-            template = f"LOOP = ag.While({options[2:]})\nwhile LOOP.again({test}):\n"
-        template += " with LOOP: BODY" if retries else " BODY"
-        start, loop = self.function.statements(
-            template,
-            node,
-            LOOP=self.function.namer.new("loop"),
-            HEAD=node.iter if is_for else node.test,
-            TARGET=getattr(node, "target", None),
-            BODY=node.body,
-        )
-        loop.orelse = node.orelse
-        return [start, loop]
+            start = function.call("While", node, *closure, **options)
+            node.test = function.expression(
+                "X.again(X.failed or TEST)", node, X=name, TEST=node.test
+            )
+        template = "X = START\n" + ("while X.pending:\n with X: LOOP" if retries else "LOOP")
+        # No `break` is left in the body, so the `else` always follows.
+        after, node.orelse = node.orelse, []
+        return [*function.statements(template, node, X=name, START=start, LOOP=[node]), *after]
 
-    def _must_be_plain(self, test: Node, summary: _Summary) -> Node:
-        return self.function.expression(f"ag.plain(X, {min(summary.obstacles)!r})", test, X=test)
+    def _must_be_plain(self, test: ast.expr, summary: _Summary) -> ast.expr:
+        return self.function.call("plain", test, test, min(summary.obstacles))
 
-    def _variables(self, summary: _Summary, live: frozenset[str], flag: str | None) -> str:
+    def _variables(
+        self, at: ast.stmt, summary: _Summary, live: Live, flag: str | None
+    ) -> tuple[list[ast.expr], dict[str, Argument]]:
         """The arguments that tell an operator what the code under it assigns, and what for."""
         function = self.function
         assigned = (summary.assigned | ({flag} if flag else set())) - function.names.globals
         flags = (assigned & function.flags.keys()) - summary.initialised_flags
-        result = assigned & {function.result}
+        result = {name for name in assigned if name == function.result}
         users = assigned - function.namer.generated
         if not (names := users | flags | result):
-            return ""
+            return [], {}
         # Read only by a nested function, or only after a jump: may be unset on other paths.
         optional = users & function.names.captured
         optional = optional.union(*(users & function.flags[flag] for flag in flags)) - live
@@ -164,44 +194,41 @@ class _ControlFlow:
             for flag in sorted(flags)
             if (dead := carried - function.flags[flag] - function.names.captured)
         }
-        options = {
+        return [function.closure_over(names, at)], {
             "dead": self._listed(users - carried),
             "optional": self._listed(optional),
             "result": "".join(result),
             "dead_after": dead_after,
         }
-        keywords = "".join(f", {name}={value!r}" for name, value in options.items() if value)
-        return f", lambda: [{', '.join(sorted(names))}]{keywords}"
 
-    def _listed(self, names: set[str] | frozenset[str]) -> str:
+    def _listed(self, names: Iterable[str]) -> str:
         return " ".join(sorted(map(self.function.mangled, names)))
 
 
-def _blocks_opened_by(node: Node) -> int:
-    if isinstance(node, TRIES):
+def _blocks_opened_by(node: ast.stmt) -> int:
+    if isinstance(node, Try):
         return 2 * bool(node.handlers) + bool(node.finalbody)
-    return len(node.items) if isinstance(node, WITHS) else int(isinstance(node, LOOPS))
+    return len(node.items) if isinstance(node, With) else int(isinstance(node, Loop))
 
 
-def _is_literal(iterable: Node) -> bool:
-    return isinstance(iterable, (gast.List, gast.Tuple, gast.Set, gast.Dict, gast.Constant))
-
-
-def _only_appended_to(body: list[Node]) -> set[str]:
+def _only_appended_to(body: Block) -> set[str]:
     """The variables whose only use in `body` is to call their `append`."""
     calls = [
         statement.value.func
         for statement in walk_statements(body)
-        if isinstance(statement, gast.Expr) and isinstance(statement.value, gast.Call)
+        if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call)
     ]
     # The calls pass may have wrapped the method.
-    methods = [call.args[0] if getattr(call, "args", None) else call for call in calls]
+    methods = [call.args[0] if isinstance(call, ast.Call) and call.args else call for call in calls]
     appends = Counter(
         method.value.id
         for method in methods
-        if getattr(method, "attr", None) == "append" and isinstance(method.value, gast.Name)
+        if isinstance(method, ast.Attribute)
+        and method.attr == "append"
+        and isinstance(method.value, ast.Name)
     )
     if not appends:
         return set()
-    uses = Counter(getattr(node, "id", None) for each in body for node in gast.walk(each))
+    nodes = (node for statement in body for node in ast.walk(statement))
+    uses = Counter(node.id for node in nodes if isinstance(node, ast.Name))
     return {name for name, count in appends.items() if uses[name] == count}

@@ -1,12 +1,11 @@
 """The rewriting that `return`, `continue` and `break` share: a jump becomes a flag."""
 
-from typing import Any
+import ast
 
 from autograph_passes._analysis.blocks import always_jumps, blocks, has_jump, walk_statements
-from autograph_passes._source.nodes import LOOPS, TRIES, WITHS, Node, gast
+from autograph_passes._analysis.liveness import Live
+from autograph_passes._source.nodes import Block, Jump, Located, Loop, Try, With
 from autograph_passes.passes._function import Function
-
-JUMPS = (gast.Return, gast.Break, gast.Continue)
 
 # What follows `if ...: jump` moves into its `else`, but only so deep: a long function with
 # many such statements would otherwise outgrow Python's limit on indentation.
@@ -18,7 +17,7 @@ class JumpLowering:
 
     def __init__(self, function: Function, kind: type, flag: str) -> None:
         self.function = function
-        self.kind: Any = kind
+        self.kind = kind
         self.flag = flag
         self.flag_is_set = False
         self.jumps = 0
@@ -26,34 +25,34 @@ class JumpLowering:
         self._depth = 0
         function.flags[flag] = frozenset()
 
-    def initialise(self, at: Node) -> list[Node]:
+    def initialise(self, at: Located) -> Block:
         if not self.flag_is_set:
             return []
         (statement,) = self.assign("False", at)
-        statement.initialises = self.flag
+        self.function.initialisers[statement] = self.flag
         return [statement]
 
-    def assign(self, value: str, at: Node) -> list[Node]:
+    def assign(self, value: str, at: Located) -> Block:
         self.flag_is_set = True
         return self.function.statements(f"FLAG = {value}", at, FLAG=self.flag)
 
-    def guard(self, block: list[Node], live_after: frozenset[str]) -> list[Node]:
+    def guard(self, block: Block, live_after: Live) -> Block:
         (guard,) = self.function.statements(
             "if not FLAG: BODY", block[0], FLAG=self.flag, BODY=block
         )
-        guard.live_after, guard.guards = live_after, self.flag
+        self.function.live.after[guard], self.function.guards[guard] = live_after, self.flag
         return [guard]
 
-    def block(self, block: list[Node], *, last: bool) -> list[Node]:
+    def block(self, block: Block, *, last: bool) -> Block:
         """Lower `block`. With `last`, a jump from its end lands where the block ends anyway."""
-        groups: list[tuple[list[Node], frozenset[str]]] = []
-        group: list[Node] = []
+        groups: list[tuple[Block, Live]] = []
+        group: Block = []
         for position, statement in enumerate(block, 1):
             ends = position == len(block) or self._takes_the_rest(statement, block, position)
             before = self.jumps
             group += self.statement(statement, last=last and ends)
             if ends or (self.jumps > before and self.needs_guards()):
-                groups.append((group, statement.live_after))
+                groups.append((group, self.function.live.after[statement]))
                 group = []
             if ends:
                 break
@@ -65,27 +64,27 @@ class JumpLowering:
     def needs_guards(self) -> bool:
         return True
 
-    def _takes_the_rest(self, statement: Node, block: list[Node], position: int) -> bool:
-        if not (isinstance(statement, gast.If) and self.needs_guards()):
+    def _takes_the_rest(self, statement: ast.stmt, block: Block, position: int) -> bool:
+        if not (isinstance(statement, ast.If) and self.needs_guards()):
             return False
         if self._depth >= _DEEPEST_ELSE or not always_jumps(statement.body, self.kind):
             return False
-        if hasattr(statement, "guards"):
+        if statement in self.function.guards:
             return False
         statement.orelse += block[position:]
-        statement.live_after = block[-1].live_after
+        self.function.live.after[statement] = self.function.live.after[block[-1]]
         return True
 
-    def statement(self, node: Node, *, last: bool) -> list[Node]:
+    def statement(self, node: ast.stmt, *, last: bool) -> Block:
         if type(node) is self.kind:
             self.jumps += 1
-            self.function.flags[self.flag] |= node.live_at_target
+            self.function.flags[self.flag] |= self.function.live.at_target[node]
             return self.jump(node, last=last)
-        if isinstance(node, LOOPS):
+        if isinstance(node, Loop):
             return self.loop(node)
-        if isinstance(node, TRIES):
+        if isinstance(node, Try):
             return self.try_(node)
-        if isinstance(node, WITHS):
+        if isinstance(node, With):
             return self._with(node)
         self._depth += 1
         for block in blocks(node):
@@ -93,14 +92,14 @@ class JumpLowering:
         self._depth -= 1
         return [node]
 
-    def jump(self, node: Node, *, last: bool) -> list[Node]:
+    def jump(self, node: ast.stmt, *, last: bool) -> Block:
         return self.function.statements("pass", node) if last else self.assign("True", node)
 
-    def loop(self, node: Node) -> list[Node]:
+    def loop(self, node: Loop) -> Block:
         node.orelse = self.block(node.orelse, last=False)
         return [node]
 
-    def try_(self, node: Node) -> list[Node]:
+    def try_(self, node: Try) -> Block:
         jumps, through_cleanup = self.jumps, self._jumps_through_cleanup
         node.body = self.block(node.body, last=False)
         skips_else = self.jumps > jumps and self.needs_guards()
@@ -110,7 +109,7 @@ class JumpLowering:
             reset = self.assign("False", handler) if may_be_called_off else []
             handler.body = reset + self.block(handler.body, last=False)
         if node.orelse:
-            live_after = node.orelse[-1].live_after
+            live_after = self.function.live.after[node.orelse[-1]]
             node.orelse = self.block(node.orelse, last=False)
             if skips_else:
                 node.orelse = self.guard(node.orelse, live_after)
@@ -118,14 +117,14 @@ class JumpLowering:
         self._jumps_through_cleanup += bool(node.finalbody) and self.jumps > jumps
         return [node]
 
-    def finally_(self, block: list[Node]) -> list[Node]:
+    def finally_(self, block: Block) -> Block:
         return block
 
-    def _with(self, node: Node) -> list[Node]:
+    def _with(self, node: With) -> Block:
         if len(node.items) > 1 and has_jump(node.body, self.kind):
             # The first manager may swallow what the second one's `__exit__` raises.
-            inner = gast.copy_location(type(node)(node.items[1:], node.body, None), node)
-            inner.live_after = node.live_after
+            inner = ast.copy_location(type(node)(node.items[1:], node.body, None), node)
+            self.function.live.after[inner] = self.function.live.after[node]
             node.items, node.body = node.items[:1], [inner]
         jumps, through_cleanup = self.jumps, self._jumps_through_cleanup
         node.body = self.block(node.body, last=False)
@@ -140,9 +139,9 @@ class JumpLowering:
         return [node]
 
 
-def can_lower(loop: Node, kind: type) -> bool:
+def can_lower(loop: Loop, kind: type) -> bool:
     """Whether `loop` has jumps of this kind, and no `finally` whose jump overrides another."""
     return has_jump(loop.body, kind) and not any(
-        isinstance(statement, TRIES) and has_jump(statement.finalbody, JUMPS)
+        isinstance(statement, Try) and has_jump(statement.finalbody, Jump)
         for statement in walk_statements(loop.body)
     )

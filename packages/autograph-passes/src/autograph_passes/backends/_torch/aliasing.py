@@ -5,7 +5,7 @@ the same thing until one of them is written to and the other is then read.
 """
 
 import itertools
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -15,8 +15,22 @@ from autograph_passes._errors import StagingError
 from autograph_passes.backends._torch import internals
 
 
+def is_constant(node: fx.Node) -> bool:
+    """Whether it is a tensor from outside the trace, such as a module's plain attribute."""
+    return node.op == "get_attr" and torch.is_tensor(internals.value_of(node))
+
+
+def first_use(node: fx.Node) -> fx.Node:
+    """The tracer gives a tensor from outside a new node at each use. The first stands for all."""
+    if not is_constant(node):
+        return node
+    uses = node.graph.find_nodes(op="get_attr")
+    return next((use for use in uses if use.target == node.target), node)
+
+
 def storage(node: fx.Node) -> int | None:
-    value = node.meta.get("val")
+    """A number that is the same for nodes whose results share memory."""
+    value = internals.example_of(node) if is_constant(node) else node.meta.get("val")
     return internals.storage_of(value[0] if isinstance(value, list | tuple) and value else value)
 
 
@@ -25,14 +39,15 @@ def viewed(node: fx.Node) -> fx.Node | None:
     own = storage(node)
     parent = next((used for used in node.all_input_nodes if own and storage(used) == own), None)
     # An item of an operation's several results owns its memory, unless those are views.
-    is_item = parent is not None and not torch.is_tensor(parent.meta["val"])
+    is_item = parent is not None and isinstance(parent.meta.get("val"), list | tuple)
     return None if parent is None or (is_item and viewed(parent) is None) else parent
 
 
 def base_of(node: fx.Node) -> fx.Node:
+    """The node that owns the memory of `node`."""
     while (parent := viewed(node)) is not None:
         node = parent
-    return node
+    return first_use(node)
 
 
 @dataclass(frozen=True)
@@ -60,14 +75,32 @@ def link(merged: object, originals: Iterable[fx.Node], origin: str, written: boo
             _links(original).append(_Link(base, latest, origin, False))
 
 
+def link_results(
+    results: Sequence[object], sources: Sequence[set[fx.Node]], origins: Sequence[str]
+) -> None:
+    """Two results of one operator that may come from one tensor inside it may be that tensor."""
+    for (one, own, origin), (other, others, _) in itertools.combinations(
+        zip(results, sources, origins, strict=True), 2
+    ):
+        if any(map(internals.is_erased, own & others)):
+            link(one, internals.nodes_of([other]), origin)
+
+
+def mark_stale(stale: Mapping[fx.Node, str]) -> None:
+    """Note that the latest operator has changed a tensor that these may be in eager mode."""
+    for node, origin in stale.items():
+        latest = next(iter(reversed(node.graph.nodes)))
+        _links(latest).append(_Link(node, latest, origin, is_written=True))
+
+
 def _links(node: fx.Node) -> list[_Link]:
     # Not in `node.meta`, which is copied into the exported program.
     links: list[_Link] = vars(node).setdefault("_autograph_passes_links", [])
     return links
 
 
-def check(nodes: Iterable[fx.Node], results: Collection[fx.Node]) -> None:
-    """Go through `nodes` in order; `results` are read after them all."""
+def check(nodes: Iterable[fx.Node], results: Collection[fx.Node]) -> dict[fx.Node, str]:
+    """Go through `nodes` in order, then read `results`. Return what may not be read after."""
     stale: dict[fx.Node, str] = {}
     for node in nodes:
         if stale and not getattr(node.target, "__name__", "").startswith("sym_"):
@@ -78,6 +111,7 @@ def check(nodes: Iterable[fx.Node], results: Collection[fx.Node]) -> None:
                     stale[each.other] = each.origin
         stale.update((each.other, each.origin) for each in _links(node) if each.is_written)
     _refuse_reads(results, stale)
+    return stale
 
 
 def _refuse_reads(nodes: Iterable[fx.Node], stale: dict[fx.Node, str]) -> None:
@@ -87,6 +121,7 @@ def _refuse_reads(nodes: Iterable[fx.Node], stale: dict[fx.Node, str]) -> None:
 
 
 def refusal(origin: str) -> StagingError:
+    """The error for a value whose `Spec.origin` this is."""
     return StagingError(
         f"{origin} may be the same tensor as another, depending on a traced value, and one of them "
         "is changed in place. Assign a .clone() instead, or write `x = x + y` for `x += y`."

@@ -1,5 +1,6 @@
 """Rewrite the arithmetic on symbolic integers that later stages of export get wrong."""
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +16,10 @@ def mend(graph: fx.Graph) -> None:
     """Change `graph` and the subgraphs that it uses."""
     for node in list(graph.nodes):
         with internals.untraced(), graph.inserting_before(node):
-            if node.target is operator.floordiv:
+            is_float = isinstance(node.meta.get("val"), torch.SymFloat)
+            if is_float and node.target in (operator.floordiv, operator.mod):
+                _divide_floats(node)
+            elif node.target is operator.floordiv:
                 _divide_exactly(node)
             elif node.target is torch.sym_sum:
                 _in_pairs(node, operator.add)
@@ -39,8 +43,19 @@ def _divide_exactly(node: fx.Node) -> None:
         node.args = _insert(node, operator.sub, a, _insert(node, operator.mod, a, b)), b
 
 
+def _divide_floats(node: fx.Node) -> None:
+    """ONNX export has `//` and `%` for integers only."""
+    a, b = node.args
+    quotient = _insert(node, math.floor, _insert(node, operator.truediv, a, b))
+    if node.target is operator.floordiv:
+        node.target, node.args = torch.sym_float, (quotient,)
+    else:
+        whole = _insert(node, operator.mul, _insert(node, torch.sym_float, quotient), b)
+        node.target, node.args = operator.sub, (a, whole)
+
+
 def _in_pairs(node: fx.Node, function: Callable[..., Any]) -> None:
-    """`torch.export.save` cannot write `sym_sum`, and the tracer gives `mul` any number of terms."""
+    """`torch.export.save` cannot write `sym_sum`, or a `mul` of more than two terms."""
     terms: Any = node.args[0] if len(node.args) == 1 else node.args
     total, *middle, last = terms
     for term in middle:

@@ -10,26 +10,41 @@ from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 from torch.nn.modules.module import register_module_buffer_registration_hook
 
 from autograph_passes._errors import StagingError
-from autograph_passes.backends._protocol import Backend, Body, Branch, Carry, Recording, Spec
+from autograph_passes.backends._protocol import Backend, Function
 from autograph_passes.backends._torch import (
     aliasing,
     arithmetic,
     branches,
     checks,
+    columns,
     internals,
     loops,
+    modules,
     sizes,
     values,
 )
 from autograph_passes.backends._torch.operands import TracedOperands
-from autograph_passes.backends._torch.outlining import NodeRecording, leaked_value
+from autograph_passes.backends._torch.outlining import NodeCheckpoint, NodeRecording, leaked_value
 from autograph_passes.backends._torch.slicing import ShapeBranchRecording
+from autograph_passes.backends._torch.traceable_forms import UnknownRank
+from autograph_passes.backends._types import (
+    Body,
+    Branch,
+    Carry,
+    Checkpoint,
+    Column,
+    Recording,
+    Spec,
+)
 
 
-class TorchBackend(Backend):
+class _TorchBackend(Backend):
     name = "torch"
     value_needed_errors = (GuardOnDataDependentSymNode,)
-    resizes = resizes_freely = True
+    resizes = packs = True
+    staged_names = columns.NAMES
+    number_types = values.SYMBOLIC
+    array_types = (torch.Tensor,)
 
     is_tracing = staticmethod(internals.is_tracing)
 
@@ -90,14 +105,74 @@ class TorchBackend(Backend):
         assert isinstance(body.recording, loops.LoopRecording)
         return body.recording.stage(go, body)
 
+    def checkpoint(self) -> Checkpoint | None:
+        return None if internals.is_jit_tracing() else NodeCheckpoint()
+
+    def opaque(self, value: Any) -> Any:
+        is_input_size = isinstance(value, torch.SymInt) and not internals.depends_on_data(value)
+        is_open = is_input_size and internals.expression_of(value).free_symbols
+        return values.to_tensor(value, values.COUNT) if is_open else value
+
     def same_size(self, first: Any, second: Any) -> bool:
         return values.same_size(first, second)
 
     def is_known_here(self, size: Any) -> bool:
         return internals.is_tracked(size)
 
-    def relate_sizes(self, carries: Sequence[Carry]) -> list[Spec]:
-        return sizes.revise(carries)
+    def relate_sizes(self, carries: Sequence[Carry], trips: Any) -> list[Spec | None]:
+        return [*sizes.revise(carries)]
+
+    def pack(self, parts: Sequence[Any], spec: Spec, capacity: int | None) -> Sequence[Any]:
+        return columns.pack(parts, spec)
+
+    def column_item(self, column: Column, index: Any) -> Any:
+        return columns.item(column, index)
+
+    def column_sum(self, column: Column) -> Any:
+        return columns.total(column)
+
+    def column_slice(self, column: Column, part: slice) -> Column | None:
+        return columns.sliced(column, part)
+
+    def column_array(self, column: Column) -> Any:
+        return columns.as_array(column)
+
+    def math(self, name: str, operands: Sequence[Any]) -> Any:
+        # onnxruntime has few of these functions for 64 bits, and ONNX's Python floats have 32.
+        spec = replace(values.COUNT, dtype=torch.float32)
+        result = getattr(torch, "abs" if name == "fabs" else name)(
+            *(values.to_tensor(operand, spec) for operand in operands)
+        )
+        return values.from_tensor(result, replace(spec, dtype=result.dtype))
+
+    def staged_form(self, function: Function) -> Function | None:
+        return columns.staged_form(function)
+
+    def with_callbacks(self, function: Function, convert: Function) -> Function | None:
+        module = getattr(function, "__self__", None)
+        is_module = isinstance(module, torch.nn.Module)
+        return modules.with_converted_forward(module, function, convert) if is_module else None
+
+    def convert_module(self, module: object, convert: Function) -> Any:
+        return (
+            modules.converted_twin(module, convert) if isinstance(module, torch.nn.Module) else None
+        )
+
+    def explain(self, error: Exception) -> str | None:
+        if isinstance(error, columns.UnlikeItems):
+            return "the items of this list may differ in a size in which this needs them to agree."
+        if isinstance(error, UnknownRank):
+            return (
+                "`squeeze` would drop an axis whose size is traced only when that is 1, but a graph "
+                "needs one number of dimensions. Name the other axes, as in `squeeze(1)`."
+            )
+        if not isinstance(error, GuardOnDataDependentSymNode):
+            return None
+        return (
+            "this needs a number or a size that is known only when the graph runs (torch: "
+            f"{str(error).partition(chr(10))[0]}). If you know the answer, state it with "
+            "`torch._check(...)`; otherwise use a tensor operation in its place."
+        )
 
     def assume(self, test: Any) -> bool | None:
         return bool(test) if _is_on_shapes(test) else None
@@ -142,10 +217,8 @@ def _is_on_shapes(test: Any) -> bool:
 
 def _symbolic_truth(test: Any) -> Any:
     """Plain if it is certain. Not from torch's guess that a dynamic size is neither 0 nor 1."""
-    if type(test) is bool:
-        return test
     outcome = internals.certain_outcome(test)
     return test if outcome is None else outcome
 
 
-BACKEND = TorchBackend()
+BACKEND = _TorchBackend()

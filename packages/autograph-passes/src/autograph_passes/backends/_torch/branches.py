@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 
-from autograph_passes.backends._protocol import Branch, Spec
 from autograph_passes.backends._torch import (
     aliasing,
     checks,
@@ -18,6 +17,7 @@ from autograph_passes.backends._torch import (
 )
 from autograph_passes.backends._torch.internals import expression_of
 from autograph_passes.backends._torch.outlining import NodeRecording, Outline
+from autograph_passes.backends._types import Branch, Spec
 
 # Operations that cost next to nothing on a scalar and cannot fail.
 _HARMLESS = re.compile(
@@ -78,6 +78,7 @@ def cond(test: Any, branches: Sequence[Branch], specs: Sequence[Spec]) -> list[A
         else:
             results.append(values.from_tensor(tensor, spec))
         aliasing.link(results[-1], found, spec.origin)
+    aliasing.link_results(results, sources, [spec.origin for spec in specs])
     return results
 
 
@@ -124,6 +125,7 @@ def _call_operator(
             leading=[test] if is_stock else [],
         )
     outline.write_back(results[len(first) :])
+    outline.mark_stale()
     for recording in reversed(recordings):
         recording.discard()
     return results[: len(first)]

@@ -12,6 +12,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
+from operator import add, mul
 from typing import Any
 
 import sympy  # type: ignore[import-untyped]
@@ -56,6 +57,26 @@ def untraced() -> AbstractContextManager[Any]:
 def tracer() -> Any:
     mode = proxy_tensor.get_proxy_mode()
     return mode and mode.tracer
+
+
+@dataclasses.dataclass
+class _Notes:
+    """What is known of one trace's symbols, beyond what torch keeps."""
+
+    # The inputs' sizes that are held to be at least 1.
+    not_empty: set[Any] = dataclasses.field(default_factory=set)
+    # The symbols that a staged loop has introduced.
+    staged: set[Any] = dataclasses.field(default_factory=set)
+    # For each loop's counter, its bound.
+    trips: dict[Any, Any] = dataclasses.field(default_factory=dict)
+
+
+def _notes() -> _Notes:
+    owner = getattr(_fake_mode(), "shape_env", None)
+    if owner is None:
+        return _Notes()
+    notes: _Notes = vars(owner).setdefault("_autograph_passes", _Notes())
+    return notes
 
 
 def _fake_mode() -> Any:
@@ -218,7 +239,7 @@ class Capture:
     """The nodes that the tracer adds between `resume` and `pause`, and what it knew of them."""
 
     @hooks()
-    def __init__(self) -> None:
+    def __init__(self, *, is_tentative: bool = False) -> None:
         self.tracer = tracer()
         self.nodes: list[fx.Node] = []
         self._symbol_tables = [
@@ -227,15 +248,16 @@ class Capture:
         ]
         self._own_symbols: list[dict[Any, Any]] = [{}, {}]
         self._own_tensors: list[tuple[torch.Tensor, Any]] = []
-        self.resume()
+        self.resume(is_tentative=is_tentative)
 
     @hooks()
-    def resume(self) -> None:
+    def resume(self, *, is_tentative: bool = False) -> None:
+        """Take the nodes from here on. If `is_tentative`, `pause` may never be called."""
         for thunk in list(self._symbol_tables[0].values()):
             thunk.force()  # Or a size first used inside would get its only node there.
         self._outer_symbols = [dict(table) for table in self._symbol_tables]
         self._outer_facts = Facts()
-        self._outer_memos = self._forget_known_values()
+        self._outer_memos = [] if is_tentative else self._forget_known_values()
         self._outer_tensors = list(self.tracer.tensor_tracker.items())
         for table, own in zip(self._symbol_tables, self._own_symbols, strict=True):
             table.update(own)
@@ -332,22 +354,40 @@ def value_of(node: fx.Node) -> Any:
     return value
 
 
+def has_known_count(mask: torch.Tensor) -> bool:
+    """Whether the tracer has a symbol, on this path, for how many of its elements are true."""
+    count = getattr(mask, "nonzero_memo", None)
+    return count is not None and is_tracked(count)
+
+
 def storage_of(value: Any) -> int | None:
+    """A number that is the same for tensors that share memory."""
     if not isinstance(value, torch.Tensor) or value.layout != torch.strided:
         return None
     return int(value.untyped_storage()._cdata)
 
 
+# Their schemas do not say that they write to the running statistics when this argument is true.
+_UPDATES_STATISTICS = {
+    "aten::batch_norm": "training",
+    "aten::native_batch_norm": "training",
+    "aten::cudnn_batch_norm": "training",
+    "aten::instance_norm": "use_input_stats",
+}
+
+
 def written_arguments(node: fx.Node) -> list[fx.Node]:
     """The arguments that `node` changes in place."""
     schema = getattr(node.target, "_schema", None)
-    if schema is None or not schema.is_mutable:
+    switch = _UPDATES_STATISTICS.get(getattr(schema, "name", ""))
+    if schema is None or not (schema.is_mutable or switch):
         return []
     given = dict(zip((each.name for each in schema.arguments), node.args, strict=False))
     given.update(node.kwargs)
     written: list[fx.Node] = []
     for argument in schema.arguments:
-        if argument.alias_info and argument.alias_info.is_write:
+        is_statistic = switch and given.get(switch) and argument.name.startswith("running_")
+        if is_statistic or (argument.alias_info and argument.alias_info.is_write):
             fx.node.map_arg(given.get(argument.name), written.append)
     return written
 
@@ -361,6 +401,11 @@ def size_from(expression: Any) -> Any:
     """The size with this expression."""
     if type(expression) is int or expression.is_Integer:
         return int(expression)
+    if (expression.is_Mul or expression.is_Add) and any(
+        len(x.args) > 2 for x in expression.atoms(sympy.Mul)
+    ):
+        # The tracer cannot make a node for a product of three.
+        return functools.reduce(mul if expression.is_Mul else add, map(size_from, expression.args))
     return _fake_mode().shape_env.create_symintnode(expression, hint=None)
 
 
@@ -374,6 +419,14 @@ def new_size(lower_bound: int) -> Any:
 @hooks()
 def constrain(size: Any, lower_bound: int) -> None:
     size.node.shape_env._constrain_range_for_size(size.node.expr, min=lower_bound)
+
+
+@hooks()
+def without_guards_on_one() -> AbstractContextManager[Any]:
+    """Under this the tracer does not hold the inputs to whether some size of the example is 1."""
+    config: Any = importlib.import_module("torch.fx.experimental._config")
+    context: AbstractContextManager[Any] = config.patch(backed_size_oblivious=True)
+    return context
 
 
 def symbols_of_a_subgraph() -> AbstractContextManager[Any]:
@@ -399,7 +452,7 @@ def _range_of(expression: Any) -> Any:
         if known is None:
             ranges[symbol] = ValueRanges.unknown_int()
         elif known.is_int and 0 < known.lower <= 2 and not env.is_unbacked_symint(symbol):
-            ranges[symbol] = ValueRanges(0, known.upper)
+            ranges[symbol] = ValueRanges(int(symbol in _notes().not_empty), known.upper)
     return bound_sympy(expression, ranges)
 
 
@@ -410,9 +463,13 @@ def lower_bound(expression: Any) -> int:
 
 
 def certain_outcome(test: Any) -> bool | None:
-    """The value of a symbolic test, if it is the same for all inputs."""
+    """The value of a test, if it is the same for all inputs."""
+    if type(test) is bool:
+        return test
     expression = expression_of(test)
     env = test.node.shape_env
+    if not expression.free_symbols:
+        return bool(expression)
     if all(map(env.is_unbacked_symint, expression.free_symbols)):
         known = env._maybe_evaluate_static(expression)
         return None if known is None else bool(known)
@@ -426,13 +483,14 @@ def assume_example_is_not_empty(size: Any) -> None:
         return
     env = size.node.shape_env
     for symbol in size.node.expr.free_symbols:
+        _notes().not_empty.add(symbol)
         if (known := env.var_to_range[symbol]).lower < 1:
             env.constrain_symbol_range(symbol, 1, known.upper)
 
 
 def assume_below(iteration: Any, trips: Any) -> None:
     """Tell the tracer that a loop's counter is below its bound."""
-    vars(tracer()).setdefault("_autograph_passes_last", {})[expression_of(iteration)] = trips
+    _notes().trips[expression_of(iteration)] = trips
     # Never below 2, so that it says nothing of `trips` and leaves the iteration open.
     is_long = lower_bound(expression_of(trips)) >= 2
     assume(iteration < (trips if is_long else torch.sym_max(trips, 2)))  # type: ignore[no-untyped-call]
@@ -440,7 +498,7 @@ def assume_below(iteration: Any, trips: Any) -> None:
 
 def is_never_negative(expression: Any) -> bool:
     """Whether an integer expression is at least 0, in every iteration of the enclosing loops."""
-    for counter, trips in reversed(vars(tracer()).get("_autograph_passes_last", {}).items()):
+    for counter, trips in reversed(_notes().trips.items()):
         slope = sympy.expand(expression).coeff(counter)
         if (
             slope.is_negative
@@ -453,6 +511,18 @@ def is_never_negative(expression: Any) -> bool:
 def in_example(size: Any) -> int:
     """What a size that follows from the inputs' shapes is for the example inputs."""
     return int(size.node.hint)
+
+
+def note_staged(*sizes: Any) -> None:
+    """Note the symbols that a staged loop or branch has introduced."""
+    _notes().staged.update(symbol for size in sizes for symbol in expression_of(size).free_symbols)
+
+
+def is_staged(size: Any) -> bool:
+    """Whether a size follows from a staged loop or branch, and not from torch's own operators."""
+    return type(size) is not int and not _notes().staged.isdisjoint(
+        expression_of(size).free_symbols
+    )
 
 
 def is_tracked(size: Any) -> bool:

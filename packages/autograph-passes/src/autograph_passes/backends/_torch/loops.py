@@ -1,5 +1,6 @@
 """Stage a loop under torch."""
 
+import contextlib
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -8,7 +9,6 @@ import torch
 from torch import fx
 
 from autograph_passes._errors import UnsteadyState
-from autograph_passes.backends._protocol import Body, Spec
 from autograph_passes.backends._torch import (
     aliasing,
     checks,
@@ -22,6 +22,7 @@ from autograph_passes.backends._torch.branches import select
 from autograph_passes.backends._torch.internals import expression_of
 from autograph_passes.backends._torch.outlining import NodeRecording, Outline
 from autograph_passes.backends._torch.sizes import ITERATION, VALUE, Layout, Size
+from autograph_passes.backends._types import Body, Spec
 
 
 class LoopRecording(NodeRecording):
@@ -42,6 +43,7 @@ class LoopRecording(NodeRecording):
         if trips is not None:
             internals.assume_below(self.iteration, trips)
         self._symbols = [_unknown_size(bound) for bound in self._layout.lower_bounds]
+        internals.note_staged(self.iteration, *self._symbols)
         self._symbol_nodes = list(map(internals.node_of, self._symbols))
         axes = map(self._size, self._layout.sizes)
         self._stand_ins = [
@@ -51,6 +53,14 @@ class LoopRecording(NodeRecording):
         self._carried_nodes = list(map(internals.node_of, self._stand_ins))
         self.input_nodes = list(self._carried_nodes)
         self.inputs = list(map(self._input, self._stand_ins, specs, initial))
+        # The first run sees the sizes from before the loop, which the others will not have.
+        self._context = contextlib.ExitStack()
+        self._context.enter_context(internals.without_guards_on_one())
+
+    def stop(self) -> None:
+        """Go back to the enclosing graph."""
+        self._context.close()
+        super().stop()
 
     def _size(self, size: Size) -> Any:
         symbol = {**dict(enumerate(self._symbols)), ITERATION: self.iteration}.get(size.group)  # type: ignore[arg-type]
@@ -98,6 +108,8 @@ class LoopRecording(NodeRecording):
             outputs, self._specs, sources, changed, strict=True
         ):
             aliasing.link(output, own, spec.origin, is_changed)
+        aliasing.link_results(outputs, later, [spec.origin for spec in self._specs])
+        outline.mark_stale()
         return outputs
 
     def _refuse_fixed_sizes(self) -> None:
@@ -168,8 +180,11 @@ class LoopRecording(NodeRecording):
 
     def _changed_carries(self, outline: Outline, sources: list[set[fx.Node]]) -> list[bool]:
         """Which are written to in place. Such a write must not be meant for another tensor too."""
-        changed = [outline.changes(node) for node in self._carried_nodes]
+        changed = [outline.changes(node) or node in outline.stale for node in self._carried_nodes]
         read = set(map(aliasing.base_of, outline.read))
+        for node in read.intersection(outline.stale):
+            # The next iteration would read it.
+            raise aliasing.refusal(outline.stale[node])
         for spec, own, is_changed in zip(self._specs, sources, changed, strict=True):
             others = read.union(*(each for each in sources if each is not own))
             if own.intersection(outline.written) or (is_changed and own & others):

@@ -15,10 +15,52 @@ _RANDOM = frozenset(
 )
 # These cannot fail on any values, so they may run before a loop that then makes no iteration.
 _TOTAL = frozenset(
-    "Abs Add And Cast CastLike Clip Concat Constant Cos CumSum Equal Exp Gemm Greater "
-    "GreaterOrEqual Identity Less LessOrEqual Log MatMul Max Min Mul Neg Not Or Pow Range "
-    "Reciprocal ReduceSum Relu Shape Sigmoid Sin Size Slice Sqrt Squeeze Sub Tanh Transpose Trilu "
-    "Unsqueeze Where".split()
+    [
+        "Abs",
+        "Add",
+        "And",
+        "Cast",
+        "CastLike",
+        "Clip",
+        "Concat",
+        "Constant",
+        "Cos",
+        "CumSum",
+        "Equal",
+        "Exp",
+        "Gemm",
+        "Greater",
+        "GreaterOrEqual",
+        "Identity",
+        "Less",
+        "LessOrEqual",
+        "Log",
+        "MatMul",
+        "Max",
+        "Min",
+        "Mul",
+        "Neg",
+        "Not",
+        "Or",
+        "Pow",
+        "Range",
+        "Reciprocal",
+        "ReduceSum",
+        "Relu",
+        "Shape",
+        "Sigmoid",
+        "Sin",
+        "Size",
+        "Slice",
+        "Sqrt",
+        "Squeeze",
+        "Sub",
+        "Tanh",
+        "Transpose",
+        "Trilu",
+        "Unsqueeze",
+        "Where",
+    ]
 )
 # Nor can these, if their last input is made of sizes.
 _SHAPED = frozenset({"ConstantOfShape", "Expand", "Reshape"})

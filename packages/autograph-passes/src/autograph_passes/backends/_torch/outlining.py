@@ -9,17 +9,18 @@ from torch import fx
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from autograph_passes._errors import StagingError
-from autograph_passes.backends._protocol import Recording
 from autograph_passes.backends._torch import aliasing, internals
 from autograph_passes.backends._torch.aliasing import base_of, viewed
+from autograph_passes.backends._types import Checkpoint, Recording
 
 
 class NodeRecording(Recording):
     """Its nodes stay in the enclosing graph until the operator that replaces them is called."""
 
-    def __init__(self) -> None:
-        internals.warn_if_untested()
-        self._capture = internals.Capture()
+    def __init__(self, *, is_tentative: bool = False) -> None:
+        if not is_tentative:
+            internals.warn_if_untested()
+        self._capture = internals.Capture(is_tentative=is_tentative)
         self.input_nodes: list[fx.Node] = []
         self.output_nodes: list[fx.Node] = []
 
@@ -45,6 +46,17 @@ class NodeRecording(Recording):
         self.output_nodes = [internals.node_of(tensor) for tensor in tensors]
 
 
+class NodeCheckpoint(NodeRecording, Checkpoint):
+    """Until it is stopped, it changes nothing about how the code is traced."""
+
+    def __init__(self) -> None:
+        super().__init__(is_tentative=True)
+
+    def keep(self) -> None:
+        """Leave the nodes in the graph."""
+        self._capture.resume(is_tentative=True)
+
+
 class Outline:
     """The recordings of one operator, and the outer values that they use.
 
@@ -54,8 +66,10 @@ class Outline:
 
     def __init__(self, recordings: Sequence[NodeRecording]) -> None:
         self._inside = {node for recording in recordings for node in recording.nodes}
+        # What eager mode would have changed through another name, with the name's origin.
+        self.stale: dict[fx.Node, str] = {}
         for recording in recordings:
-            aliasing.check(recording.nodes, recording.output_nodes)
+            self.stale |= aliasing.check(recording.nodes, recording.output_nodes)
             _refuse_reshaping_in_place(recording)
         self._changed_bases = dict.fromkeys(
             base_of(argument)
@@ -79,8 +93,12 @@ class Outline:
 
     def _is_local(self, node: fx.Node) -> bool:
         # ONNX export fails on a tensor literal inside a subgraph, so it becomes an operand.
-        is_literal = node.op == "get_attr" and torch.is_tensor(internals.value_of(node))
-        return node in self._inside and not is_literal
+        return node in self._inside and not aliasing.is_constant(node)
+
+    def mark_stale(self) -> None:
+        """Pass `stale` on to the enclosing graph, once the operator is in it."""
+        outer = {node: origin for node, origin in self.stale.items() if node not in self._inside}
+        aliasing.mark_stale(outer)
 
     def _is_redone_inside(self, node: fx.Node) -> bool:
         """Operands are tensors and sizes, and a view has to follow the copy that is changed."""
@@ -98,7 +116,10 @@ class Outline:
                 continue
             if internals.is_erased(used):
                 raise leaked_value()
-            if self._is_redone_inside(used):
+            if (first := aliasing.first_use(used)) is not used:
+                self._twins[used] = first
+                self._take_operands([first])
+            elif self._is_redone_inside(used):
                 self._find_operands(used)
             elif isinstance(size := used.meta.get("val"), torch.SymInt):
                 self._twins[used] = self._sizes.setdefault(internals.expression_of(size), used)
@@ -170,12 +191,12 @@ class Outline:
         for index, node in enumerate(operands):
             copies[node] = graph.placeholder(f"arg{index}")
             copies[node].meta["val"] = internals.example_of(node)
-        copies |= {node: copies[twin] for node, twin in self._twins.items()}
         for node, (tensor, axis) in (sizes or {}).items():
             copies[node] = add(aten.sym_size.int, copies[tensor], axis, value=node.meta["val"])
         for node in filter(self._changed_bases.__contains__, operands):
             copies[node] = cloned(copies[node])
-        for node in recording.nodes:
+        copies |= {node: copies[twin] for node, twin in self._twins.items()}
+        for node in filter(self._is_local, recording.nodes):
             copy(node)
             if _is_checked_fact(node):
                 add(aten._assert_scalar.default, copies[node], internals.OUT_OF_RANGE, value=None)

@@ -12,9 +12,9 @@ from typing import Any, TypeAlias
 import sympy  # type: ignore[import-untyped]
 import torch
 
-from autograph_passes.backends._protocol import UNSET, Carry, Growth, Spec
 from autograph_passes.backends._torch import internals
 from autograph_passes.backends._torch.internals import expression_of
+from autograph_passes.backends._types import UNSET, Carry, Growth, Spec
 
 Expression: TypeAlias = Any
 
@@ -152,6 +152,7 @@ class _Place:
             bound = internals.lower_bound(self.start)
         if bound is None:
             return None
+        bound = min(bound, internals.lower_bound(self.start))
         options = _in_next_iteration(self.after)
         reached = min(map(internals.lower_bound, options), default=bound)
         if self.axis != VALUE:

@@ -4,8 +4,8 @@ from typing import Any
 
 import torch
 
-from autograph_passes.backends._protocol import UNSET, Spec
 from autograph_passes.backends._torch import internals
+from autograph_passes.backends._types import UNSET, Spec
 
 SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 CPU = torch.device("cpu")
