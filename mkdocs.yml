@@ -12,6 +12,7 @@ plugins:
             - packages/component-sdk/src
             - packages/nmt-inputters/src
             - packages/onnx-io/src
+            - packages/translator/src
           options:
             docstring_style: google
             filters: ["!^_"]
@@ -25,7 +26,6 @@ markdown_extensions:
   - pymdownx.highlight
   - pymdownx.superfences
 exclude_docs: |
-  examples/translator/src/
   __pycache__/
 validation:
   omitted_files: warn
@@ -35,6 +35,15 @@ validation:
 
 nav:
   - index.md
+  - translator:
+      - translator/index.md
+      - translator/export.md
+      - translator/training.md
+      - translator/settings.md
+      - translator/translating.md
+      - translator/model-file.md
+      - translator/reference.md
+      - translator/limits.md
   - nmt-inputters:
       - nmt-inputters/index.md
       - nmt-inputters/corpora.md
@@ -81,9 +90,5 @@ nav:
       - component-sdk/reference.md
       - component-sdk/limits.md
       - component-sdk/from-kfp.md
-  - Examples:
-      - examples/translator/README.md
-      - examples/pretrained/README.md
-      - examples/pretrained/hugging-face-cache.md
   - benchmarks.md
   - architecture.md

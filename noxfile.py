@@ -24,7 +24,7 @@ PYPROJECT = nox.project.load_toml(ROOT / "pyproject.toml")
 EXTRAS = {
     "autograph-passes": ["jax"],
     "component-sdk": ["dask", "kubeflow"],
-    "nmt-inputters": ["sentencepiece", "zstd", "tokenizers", "parquet"],
+    "nmt-inputters": ["sentencepiece", "zstd", "tokenizers", "parquet", "yaml"],
     "onnx-io": ["onnx", "onnxruntime", "safetensors"],
 }
 TORCH_EXTRAS = {"autograph-passes": ["torch", "onnx"], "nmt-inputters": ["torch", "torchtext"]}
@@ -94,9 +94,7 @@ def lint(session: nox.Session) -> None:
     folders = [*FOLDERS, TRANSLATOR]
     session.env["PYTHONPATH"] = os.pathsep.join(f"{folder}/src" for folder in folders)
     for folder in [".", *folders]:
-        session.run(
-            "lint-imports", "--no-cache", f"{folder}/pyproject.toml", silent=True
-        )
+        session.run("lint-imports", "--no-cache", f"{folder}/pyproject.toml", silent=True)
 
 
 @nox.session
@@ -202,7 +200,7 @@ def gpu(session: nox.Session) -> None:
 
 
 @nox.session(default=False)
-@each("suite", [*COMPOSED, "autograph-passes", "onnx-io"])
+@each("suite", [*COMPOSED, "autograph-passes", "nmt-inputters", "onnx-io"])
 def slow(session: nox.Session, suite: str) -> None:
     """Run the tests that take minutes or gigabytes."""
     install_everything(session, "integration", *([] if suite in COMPOSED else [suite]))

@@ -12,50 +12,67 @@ from sacrebleu.metrics.bleu import BLEU
 
 from nmt_inputters import read_lines
 
+JOBS = ["cmudict", "multi30k", "t5-small"]
+T5 = ["google-t5/t5-small", "--src-lang", "en", "--tgt-lang", "de"]
+
+
+def translator(*arguments: object) -> str:
+    return subprocess.check_output(["translator", *map(str, arguments)], encoding="utf-8")
+
 
 def train(out: Path, *options: object) -> tuple[dict[str, float], list[str]]:
     """The report, and the cells that every row has."""
     start = time.perf_counter()
-    command = ["translator", "train", "--json", "--out", str(out), *map(str, options)]
-    report = json.loads(subprocess.check_output(command))
+    report = json.loads(translator("train", "--json", "--out", out, *options))
     seconds = time.perf_counter() - start
     return report, [report["steps"], f"{seconds:.0f} s", f"{report['agreement']:.2%}"]
 
 
-def pronunciation(out: Path) -> list[str]:
+def text_options(corpus: Path) -> list[object]:
+    files = {"src": "train.en", "tgt": "train.de", "valid-src": "val.en", "valid-tgt": "val.de"}
+    return [f"--{option}={next(corpus.glob(f'{name}*'))}" for option, name in files.items()]
+
+
+def bleu_on_test(model: Path, corpus: Path) -> float:
+    """Multi30k's text is tokenised already, so the outputs are scored as they are."""
+    src, tgt = (next(corpus.glob(f"test_2016_flickr.{side}*")) for side in ("en", "de"))
+    outputs = translator("translate", model, "--input", src).splitlines()
+    return BLEU(tokenize="none", force=True).corpus_score(outputs, [list(read_lines(tgt))]).score
+
+
+def cmudict(out: Path, _: Path | None) -> list[str]:
     report, cells = train(out)
-    score = f"{report['word_error']:.1%} word error on {report['held_out']:,} words"
-    return ["CMUdict", *cells, score]
+    return [*cells, f"{report['word_error']:.1%} word error on {report['held_out']:,} test words"]
 
 
 def multi30k(out: Path, corpus: Path) -> list[str]:
-    def file(name: str) -> Path:
-        return next(corpus.glob(f"{name}*"))
+    report, cells = train(out, *text_options(corpus))
+    return [*cells, f"{bleu_on_test(out, corpus):.1f} BLEU; {report['bleu']:.1f} on `val`"]
 
-    training = ["--src", file("train.en"), "--tgt", file("train.de")]
-    report, cells = train(
-        out, *training, "--valid-src", file("val.en"), "--valid-tgt", file("val.de")
+
+def t5_small(out: Path, corpus: Path) -> list[str]:
+    """With sacrebleu's tokeniser, since the pretrained model writes untokenised text."""
+    _, cells = train(out, "--from", *T5, "--minutes", 3, *text_options(corpus))
+    translator("export", *T5, "--out", out / "before.onnx")
+    src, tgt = (next(corpus.glob(f"test_2016_flickr.{side}*")) for side in ("en", "de"))
+    before, after = (
+        json.loads(translator("score", out / name, "--src", src, "--tgt", tgt, "--json"))["bleu"]
+        for name in ("before.onnx", "model.onnx")
     )
-    command = ["translator", "translate", str(out / "model.onnx")]
-    output = subprocess.check_output(command, input=file("test_2016_flickr.en").read_bytes())
-    references = list(read_lines(file("test_2016_flickr.de")))
-    test = BLEU(tokenize="none", force=True).corpus_score(
-        output.decode().splitlines(), [references]
-    )
-    score = f"{test.score:.1f} BLEU on `test_2016_flickr`, {report['bleu']:.1f} on `val`"
-    return ["Multi30k", *cells, score]
+    return [*cells, f"From {before:.1f} to {after:.1f} BLEU"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("multi30k", type=Path, nargs="?", help="its folder; left out if not given")
-    corpus = parser.parse_args().multi30k
+    parser.add_argument("--only", nargs="+", choices=JOBS, default=JOBS)
+    arguments = parser.parse_args()
+    runs = dict(zip(JOBS, [cmudict, multi30k, t5_small], strict=True))
+    jobs = [job for job in arguments.only if arguments.multi30k or job == "cmudict"]
     with tempfile.TemporaryDirectory() as folder:
-        rows = [pronunciation(Path(folder, "cmudict"))]
-        if corpus:
-            rows.append(multi30k(Path(folder, "multi30k"), corpus))
+        rows = [[job, *runs[job](Path(folder, job), arguments.multi30k)] for job in jobs]
     print_setting("torch", "onnxruntime", "sacrebleu")
-    print_table(["Data", "Steps", "Whole command", "Same tokens as eager", "Score"], rows)
+    print_table(["Job", "Steps", "Whole command", "Same text as eager", "Score"], rows)
 
 
 if __name__ == "__main__":

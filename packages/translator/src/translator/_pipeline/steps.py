@@ -115,7 +115,7 @@ def encode_text(pairs: Input[Dataset], tokenizers: Input[Artifact], ids: Output[
     ids.metadata.update(pairs.metadata)
 
 
-@dsl.component
+@dsl.component(checkpoint_ignores=["processes"])
 def train(
     start: Input[Model],
     tokenizers: Input[Artifact],
