@@ -1,6 +1,7 @@
 """Hugging Face's models through our Transformer and search, against `generate`."""
 
 import json
+from pathlib import Path
 
 import pytest
 import transformers
@@ -97,3 +98,9 @@ def test_names_that_mean_no_model(tmp_path):
     (tmp_path / "model.onnx").touch()
     with pytest.raises(TranslatorError, match="train` command again"):
         check_name(str(tmp_path))
+
+
+def test_version_1_of_a_runs_weights_opens():
+    folder = Path(__file__).with_name("stored") / "weights-version-1"
+    model = open_model(str(folder), Task(), "stored").model
+    assert translate_eagerly(model, ["We eat bread."], beams=2) == ["Wir essen Brot."]
