@@ -38,10 +38,27 @@ def run(
         show_output: Copy the tasks' output to standard error as it comes.
         debug: Run the tasks one at a time in this process, for pdb.
         dry_run: Run and store nothing; the records say what would run, and why.
+        rerun: Tasks to run again, whatever the cache has. `"train"` covers each iteration of a
+            loop, `"train[2]"` one of them, and a nested pipeline's name all of its tasks.
+        container_engine: "docker" or "podman"; by default `$COMPONENT_SDK_CONTAINER_ENGINE`, or
+            the first one that answers.
+
+    Returns:
+        The run, with its outputs and a record of each task.
 
     Raises:
         ArgumentError: The arguments do not fit the pipeline.
         RunFailed: A task failed. Its `run.failed` has the records.
+
+    Examples:
+        >>> import component_sdk
+        >>> from component_sdk import dsl
+        >>> @dsl.container_component
+        ... def greet(name: str, greeting: dsl.OutputPath(str)):
+        ...     script = 'printf "hello, $0" > "$1"'
+        ...     return dsl.ContainerSpec("alpine", ["sh", "-c", script], [name, greeting])
+        >>> component_sdk.run(greet, {"name": "Ada"}, containers="host").outputs
+        {'greeting': 'hello, Ada'}
     """
     settings = Settings(
         root=resolve_root(root),

@@ -81,6 +81,42 @@ def component(
     """Make a component of a function whose arguments are all annotated.
 
     The helpers, imports, constants and classes of the same file that it uses go with it.
+
+    Args:
+        func: The function, when the decorator has no options.
+        base_image: The image on a cluster: `python:3.11`, or any with `python3` 3.9 or later that
+            can run your code.
+        target_image: Import the component from this image, which `component-sdk build` makes.
+        packages_to_install: pip installs these before the function runs; locally, only what is
+            missing.
+        pip_index_urls: The index, and then extra ones. `$NAME` is read where pip runs.
+        output_component_file: Deprecated: compile the component to this file at once.
+        install_kfp_package: False leaves out `kfp_package_path`. No SDK is installed otherwise.
+        kfp_package_path: One more thing to install.
+        pip_trusted_hosts: Hosts that pip may use without a valid certificate.
+        use_venv: Install into a new virtual environment in the container.
+        additional_funcs: Functions from other files to take along.
+        embedded_artifact_path: A small file or folder to put in the command, as it is now. The
+            function gets it through `EmbeddedInput`, and it is on `sys.path`.
+        task_config_passthroughs: The kinds of setting that a `TaskConfig` input receives.
+        artifact_previews: Written as kfp writes it; no previews are made.
+        artifact_preview_rows: The same.
+        checkpoint_ignores: Inputs that may change without emptying `dsl.checkpoint_dir()`, such as
+            the number of processes. They still count for the cache.
+
+    Returns:
+        The component, or a decorator that makes one.
+
+    Raises:
+        DefinitionError: An annotation or an option is wrong.
+
+    Examples:
+        >>> from component_sdk import dsl
+        >>> @dsl.component
+        ... def double(n: int) -> int:
+        ...     return 2 * n
+        >>> double.python_func(4)
+        8
     """
     packages = _strings("packages_to_install", packages_to_install)
     if kfp_package_path and install_kfp_package and not target_image:

@@ -24,7 +24,12 @@ class ArgumentError(Error, TypeError, ValueError):
 
 
 class RunFailed(Error, RuntimeError):
-    """A task of the run failed. `run` is the run as far as it got."""
+    """A task of the run failed.
+
+    Args:
+        message: The task, its traceback and the path of its log.
+        run: The `Run` as far as it got; its `failed` has the records.
+    """
 
     def __init__(self, message: str, run: Any = None) -> None:
         super().__init__(message)
@@ -32,7 +37,12 @@ class RunFailed(Error, RuntimeError):
 
 
 class ClientError(Error):
-    """A Kubeflow server refused a request or could not be reached."""
+    """A Kubeflow server refused a request or could not be reached.
+
+    Args:
+        message: What went wrong.
+        status: The HTTP status, if the server answered.
+    """
 
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
@@ -44,7 +54,14 @@ class BuildError(Error):
 
 
 class MissingExtra(Error, ImportError):
-    """A feature needs an extra that is not installed."""
+    """A feature needs an extra that is not installed.
+
+    The message has the line that installs it.
+
+    Args:
+        extra: The extra's name.
+        feature: What needs it.
+    """
 
     def __init__(self, extra: str, feature: str) -> None:
         super().__init__(

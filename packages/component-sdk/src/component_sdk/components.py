@@ -23,19 +23,52 @@ _TIMEOUT_SECONDS = 60
 
 
 def load_component_from_text(text: str) -> YamlComponent:
+    """Read a component or a pipeline from YAML or JSON text.
+
+    Args:
+        text: Compiled by this package or kfp, or in the hand-written format of kfp 1.
+
+    Returns:
+        A component, which a pipeline can call.
+
+    Raises:
+        SpecError: It cannot be read, or is no component.
+    """
     from component_sdk._files.reading import read_component
 
     return read_component(text, "the component's text")
 
 
 def load_component_from_file(file_path: str | os.PathLike[str]) -> YamlComponent:
+    """Read a component or a pipeline from a file.
+
+    Args:
+        file_path: YAML or JSON, which may be inside gzip, zip or tar.
+
+    Returns:
+        A component, which a pipeline can call.
+
+    Raises:
+        SpecError: It cannot be read, or is no component.
+    """
     from component_sdk._files.reading import read_component, read_text
 
     return read_component(read_text(Path(file_path)), os.fspath(file_path))
 
 
 def load_component_from_url(url: str, auth: tuple[str, str] | None = None) -> YamlComponent:
-    """Fetch over HTTP(S), or a public object over gs://. `auth` is a user and a password."""
+    """Fetch a component or a pipeline.
+
+    Args:
+        url: An `https://` or `http://` address, or a public `gs://` object.
+        auth: A user and a password.
+
+    Returns:
+        A component, which a pipeline can call.
+
+    Raises:
+        SpecError: It cannot be read, or is no component.
+    """
     import base64
     import http.client
     import urllib.request

@@ -36,10 +36,14 @@ _DOCKER_FLAGS = {
 
 @dataclasses.dataclass
 class SubprocessRunner:
-    """Runs Python components in worker processes on this machine.
+    """Runs each Python component in a process of its own on this machine.
 
-    The arguments are kfp's, and change nothing: packages that this environment lacks always go
-    into a cached virtual environment, built once.
+    Packages that this environment lacks always go into a cached virtual environment, built once.
+
+    Args:
+        use_venv: Accepted as in kfp, and changes nothing.
+        serialize_pip_installs: The same.
+        max_concurrent_pip_installs: The same.
     """
 
     use_venv: bool = True
@@ -50,7 +54,12 @@ class SubprocessRunner:
 class DockerRunner:
     """Runs every component in its image, through docker or podman.
 
-    Keyword arguments become flags of `docker run`: `shm_size="1g"`, `environment={"A": "b"}`.
+    `$COMPONENT_SDK_CONTAINER_ENGINE` chooses the engine.
+
+    Args:
+        max_concurrent_pip_installs: Accepted as in kfp, and changes nothing.
+        **container_run_args: Become flags of `docker run`: `shm_size="1g"`, `environment={"A":
+            "b"}`.
     """
 
     def __init__(self, max_concurrent_pip_installs: int = 1, **container_run_args: Any) -> None:

@@ -34,7 +34,8 @@ WARNINGS = {
     "pastes 'title'": "word(text=f'about {title}')",
     "no loop over artifacts": "with ParallelFor(parts) as part: check(data=part)",
     "arrive as text": "with ParallelFor(items) as item: number(n=item), total(ns=item)",
-    "is skipped": "with ParallelFor([1]) as n, If(n > 0): t = number()\n    total(ns=Collected(t.output))",
+    "is skipped": "with ParallelFor([1]) as n, If(n > 0): t = number()\n"
+    "    total(ns=Collected(t.output))",
     "no items": "with ParallelFor([]): t = number()\n    total(ns=Collected(t.output))",
     "None in an artifact's metadata": "importer('gs://a/b', Dataset, metadata={'k': None})",
     "": "with ParallelFor(['a']) as letter: word(text=f'{letter} {count}')",

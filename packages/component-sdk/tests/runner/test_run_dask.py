@@ -18,9 +18,16 @@ import component_sdk
 from component_sdk import dsl
 
 
+def dask_worker():
+    """The task's parent is the fork server."""
+    import psutil
+
+    return psutil.Process(os.getppid()).ppid()
+
+
 @dsl.component
 def parent() -> list:
-    return [os.getppid(), os.getpid()]
+    return [dask_worker(), os.getppid()]
 
 
 def test_an_address_works_and_no_child_is_left(dask_client, root):
@@ -39,7 +46,7 @@ def test_a_lost_workers_task_runs_again_from_its_checkpoint(dask_client, root):
             file.write("once")
         if not mark.exists():
             mark.write_text(str(os.getpid()))
-            os.kill(os.getppid(), signal.SIGKILL)
+            os.kill(dask_worker(), signal.SIGKILL)
             time.sleep(600)
         out.metadata["first"] = int(mark.read_text())
 
@@ -89,7 +96,7 @@ def test_a_root_that_the_workers_do_not_share_is_refused_at_the_start(dask_clien
 def test_only_the_submitter_opens_the_database(dask_client, root):
     @dsl.component
     def open_files() -> list:
-        folders = [Path(f"/proc/{pid}/fd") for pid in (os.getpid(), os.getppid())]
+        folders = [Path(f"/proc/{pid}/fd") for pid in (os.getpid(), os.getppid(), dask_worker())]
         return [os.path.realpath(link) for folder in folders for link in folder.iterdir()]
 
     if not os.path.exists("/proc/self/fd"):

@@ -46,6 +46,11 @@ class Group(Node):
         self.children: list[Node] = []
 
     def add(self, node: Node) -> None:
+        """Put a node last in this group.
+
+        Args:
+            node: A task or a group, which leaves the group that it was in.
+        """
         if node.parent is not None:
             node.parent.children.remove(node)
         node.parent = self
@@ -57,6 +62,7 @@ class Group(Node):
             yield from child.nodes()
 
     def walk(self) -> Iterator[Group]:
+        """The group, and every group inside it."""
         return (node for node in self.nodes() if isinstance(node, Group))
 
 

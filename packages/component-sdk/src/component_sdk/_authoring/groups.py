@@ -72,6 +72,7 @@ class Branch(_Block):
         self.earlier: list[Comparison] = self._previous.comparisons() if self._previous else []
 
     def comparisons(self) -> list[Comparison]:
+        """The conditions of the earlier branches, and then its own."""
         return self.earlier if self.condition is None else [*self.earlier, self.condition]
 
     def reads(self) -> list[Source]:
@@ -79,6 +80,7 @@ class Branch(_Block):
         return [side for side in sides if isinstance(side, Source)]
 
     def cel(self) -> str:
+        """The branch's condition as the IR spells it, in CEL."""
         return " && ".join(
             conditions.to_cel(comparison, negated=comparison is not self.condition)
             for comparison in self.comparisons()
@@ -110,14 +112,24 @@ class Branch(_Block):
 
 
 class If(Branch):
-    """Runs its tasks only if the condition holds."""
+    """Runs its tasks only if the condition holds.
+
+    Args:
+        condition: A comparison with a run-time value, such as `task.output == "yes"`.
+        name: What Kubeflow's graph calls the block.
+    """
 
     def __init__(self, condition: Any, name: str | None = None) -> None:
         super().__init__(name, conditions.checked(condition), first=True)
 
 
 class Condition(If):
-    """The older name of `If`."""
+    """The deprecated name of `If`.
+
+    Args:
+        condition: A comparison with a run-time value, such as `task.output == "yes"`.
+        name: What Kubeflow's graph calls the block.
+    """
 
     def __enter__(self) -> Any:
         warnings.warn("dsl.Condition is deprecated; use dsl.If", DeprecationWarning, stacklevel=2)
@@ -125,21 +137,47 @@ class Condition(If):
 
 
 class Elif(Branch):
-    """Runs its tasks if the condition holds and no branch before it ran."""
+    """Runs its tasks if the condition holds and no branch before it ran.
+
+    Args:
+        condition: A comparison with a run-time value, such as `task.output == "yes"`.
+        name: What Kubeflow's graph calls the block.
+    """
 
     def __init__(self, condition: Any, name: str | None = None) -> None:
         super().__init__(name, replace(conditions.checked(condition)), first=False)
 
 
 class Else(Branch):
-    """Runs its tasks if no branch before it ran."""
+    """Runs its tasks if no branch before it ran.
+
+    Args:
+        name: What Kubeflow's graph calls the block.
+    """
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__(name, None, first=False)
 
 
 class ParallelFor(_Block):
-    """Runs its tasks once for each item, at most `parallelism` at a time."""
+    """Runs its tasks once for each item. `with ... as item` gives the item.
+
+    Args:
+        items: A list, or a run-time value that is one. A dict's fields are the item's attributes.
+        name: What Kubeflow's graph calls the block.
+        parallelism: The most iterations at once; by default no limit.
+
+    Examples:
+        >>> from component_sdk import dsl
+        >>> @dsl.component
+        ... def double(n: int) -> int:
+        ...     return 2 * n
+        >>> @dsl.pipeline
+        ... def doubles(numbers: list[int]) -> list[int]:
+        ...     with dsl.ParallelFor(numbers) as n:
+        ...         task = double(n=n)
+        ...     return dsl.Collected(task.output)
+    """
 
     _prefix = "for-loop"
 
@@ -182,7 +220,12 @@ class ParallelFor(_Block):
 
 
 class ExitHandler(_Block):
-    """Runs `exit_task` after its own tasks, whether or not they succeed."""
+    """Runs `exit_task` after its own tasks, whether or not they succeed.
+
+    Args:
+        exit_task: A task that depends on no other. It may take a `PipelineTaskFinalStatus`.
+        name: What Kubeflow's graph calls the block.
+    """
 
     _prefix = "exit-handler"
 
@@ -211,7 +254,11 @@ def _task_output(channel: Any, user: str) -> tuple[Source, TaskNode]:
 
 
 class Collected(Channel):
-    """The list of a task's output over the iterations of the loops around it."""
+    """The list of a task's output over the iterations of the loops around it.
+
+    Args:
+        output: An output of a task inside `dsl.ParallelFor`.
+    """
 
     def __init__(self, output: Any) -> None:
         each, task = _task_output(output, "Collected")
@@ -224,7 +271,11 @@ class Collected(Channel):
 
 
 class OneOf(Channel):
-    """The output of whichever branch of an If, Elif and Else ran."""
+    """The output of whichever branch of an If, Elif and Else ran.
+
+    Args:
+        *channels: One task's output from each branch, all of one type.
+    """
 
     def __init__(self, *channels: Any) -> None:
         outputs = [_task_output(channel, "OneOf") for channel in channels]

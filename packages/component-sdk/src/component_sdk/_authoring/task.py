@@ -67,6 +67,12 @@ class PipelineTask:
     """One call of a component. The settings return the task, so they can be chained.
 
     Outside a pipeline the call has already run: `output` and `outputs` hold values.
+
+    Args:
+        name: The task's name, unique in its pipeline.
+        inputs: The arguments of the call.
+        outputs: Its outputs by name, to pass to other tasks.
+        node: Its place in the pipeline's graph; None outside a pipeline.
     """
 
     def __init__(
@@ -126,40 +132,92 @@ class PipelineTask:
         return self
 
     def set_cpu_request(self, cpu: Any) -> Self:
+        """Reserve cores. A local run counts them against `workers`.
+
+        Args:
+            cpu: Cores, such as `"2"` or `"500m"`, or a run-time value.
+        """
         return self._set_resource("cpu_request", cpu, quantities.cores)
 
     def set_cpu_limit(self, cpu: Any) -> Self:
+        """Limit the task's cores on a cluster.
+
+        Args:
+            cpu: Cores, such as `"2"` or `"500m"`, or a run-time value.
+        """
         return self._set_resource("cpu_limit", cpu, quantities.cores)
 
     def set_memory_request(self, memory: Any) -> Self:
+        """Reserve memory on a cluster.
+
+        Args:
+            memory: Such as `"4G"` or `"512Mi"`, or a run-time value.
+        """
         return self._set_resource("memory_request", memory, quantities.gigabytes)
 
     def set_memory_limit(self, memory: Any) -> Self:
+        """Limit the task's memory on a cluster.
+
+        Args:
+            memory: Such as `"4G"` or `"512Mi"`, or a run-time value.
+        """
         return self._set_resource("memory_limit", memory, quantities.gigabytes)
 
     def set_accelerator_limit(self, limit: Any) -> Self:
+        """Set how many accelerators the task gets.
+
+        Args:
+            limit: A whole number, or a run-time value.
+        """
         return self._set_resource("accelerator_count", limit, _check_count)
 
     def set_accelerator_type(self, accelerator: Any) -> Self:
-        """Ask for accelerators such as 'nvidia.com/gpu'; one, unless a limit says otherwise."""
+        """Ask for accelerators: one, unless a limit says otherwise.
+
+        Args:
+            accelerator: Such as `"nvidia.com/gpu"`, or a run-time value.
+        """
         if self._pending:
             self._pending.resources.setdefault("accelerator_count", Template("1"))
         return self._set_resource("accelerator_type", accelerator, str)
 
     def set_gpu_limit(self, gpu: Any) -> Self:
+        """The deprecated name of `set_accelerator_limit`.
+
+        Args:
+            gpu: A whole number, or a run-time value.
+        """
         warnings.warn("use set_accelerator_limit", DeprecationWarning, stacklevel=2)
         return self.set_accelerator_limit(gpu)
 
     def add_node_selector_constraint(self, accelerator: Any) -> Self:
+        """The deprecated name of `set_accelerator_type`.
+
+        Args:
+            accelerator: Such as `"nvidia.com/gpu"`, or a run-time value.
+        """
         warnings.warn("use set_accelerator_type", DeprecationWarning, stacklevel=2)
         return self.set_accelerator_type(accelerator)
 
     def set_display_name(self, name: str) -> Self:
+        """Name the task in graphs and reports.
+
+        Args:
+            name: Any text.
+        """
         if not self._has_run("display_name"):
             self._node.display_name = display_text(name)
         return self
 
     def set_caching_options(self, enable_caching: bool, cache_key: str | None = None) -> Self:
+        """Turn the cache on or off for this task.
+
+        It is on by default, unless `KFP_DISABLE_EXECUTION_CACHING_BY_DEFAULT` is set.
+
+        Args:
+            enable_caching: Whether an earlier result may be served.
+            cache_key: Text that counts as part of the task; change it to run the task again.
+        """
         fixed([enable_caching, cache_key], "a caching option")
         options = {"enableCache": bool(enable_caching), "cacheKey": cache_key}
         self._node.caching = {key: value for key, value in options.items() if value}
@@ -173,7 +231,16 @@ class PipelineTask:
         backoff_max_duration: str | None = None,
         policy: str | None = None,
     ) -> Self:
-        """Run the task again after a failure, waiting `backoff_factor` times longer each time."""
+        """Run the task again after a failure.
+
+        Args:
+            num_retries: The most attempts after the first.
+            backoff_duration: The first wait, such as `"30s"`; by default none.
+            backoff_factor: How many times longer each further wait is; by default 2.
+            backoff_max_duration: The longest wait; by default an hour.
+            policy: On a cluster, which failures count: `Always`, `OnFailure`, `OnError` or
+                `OnTransientError`.
+        """
         if not isinstance(num_retries, int | None) or (num_retries or 0) < 0:
             raise mistake(f"num_retries must be a constant of 0 or more, not {num_retries!r}")
         if policy is not None and policy not in _RETRY_POLICIES:
@@ -189,6 +256,12 @@ class PipelineTask:
         return self
 
     def set_env_variable(self, name: str, value: str) -> Self:
+        """Give the task an environment variable, from the start of its process.
+
+        Args:
+            name: The variable's name.
+            value: Constant text.
+        """
         if not isinstance(fixed(value, f"the environment variable {name}"), str):
             raise mistake(f"the environment variable {name} must be text, not {value!r}")
         self._container("set_env_variable").environment[name] = value
@@ -197,7 +270,13 @@ class PipelineTask:
     def set_debug_pause(
         self, before: bool = False, after: bool = True, on_error: bool = False
     ) -> Self:
-        """Have Argo hold the task's pod before it runs, after it, or after a failure only."""
+        """Have Argo hold the task's pod, so that you can look into it.
+
+        Args:
+            before: Hold it before the task runs.
+            after: Hold it afterwards.
+            on_error: With `after`, only if the task failed.
+        """
         if not after and (on_error or not before):
             raise mistake("set_debug_pause needs `before` or `after`, and `on_error` needs `after`")
         if before:
@@ -207,11 +286,20 @@ class PipelineTask:
         return self
 
     def set_container_image(self, name: Any) -> Self:
+        """Run the task in another image.
+
+        Args:
+            name: The image's name, or a run-time value.
+        """
         self._container("set_container_image").image = template(str(name))
         return self
 
     def after(self, *tasks: Any) -> Self:
-        """Wait for other tasks, or for a `dsl.ExitHandler`'s tasks."""
+        """Wait for other tasks, or for a `dsl.ExitHandler`'s tasks.
+
+        Args:
+            *tasks: Tasks and exit handlers.
+        """
         for task in tasks:
             if not isinstance(task, PipelineTask) and not hasattr(task, "exit_node"):
                 raise mistake(f"after() takes tasks and exit handlers, not a {type(task).__name__}")

@@ -133,5 +133,6 @@ def _module(name: str) -> str:
 def _is_mutable(value: Any) -> bool:
     if isinstance(value, enum.Enum | type | types.FunctionType | types.ModuleType):
         return False
-    has_state = type(value).__hash__ is object.__hash__ and getattr(value, "__dict__", None)
-    return type(value).__hash__ is None or bool(has_state)
+    hashing: object = type(value).__hash__
+    has_state = hashing is object.__hash__ and getattr(value, "__dict__", None)
+    return hashing is None or bool(has_state)

@@ -17,7 +17,7 @@ def item_types(wiring: Wiring) -> dict[Source, Type]:
 
     A backend turns an item that is typed as a string into text, which a number's input refuses.
     """
-    found = {}
+    found: dict[Source, Type] = {}
     for item, wanted in _uses_of_untyped_items(wiring).items():
         kinds = wanted - {INTEGER} if DOUBLE in wanted else wanted
         if len(kinds) == 1 and not item.fields:
@@ -48,6 +48,7 @@ def backend_warnings(wiring: Wiring) -> Iterator[str]:
 
 def _uses_of_untyped_items(wiring: Wiring) -> dict[Item, set[str]]:
     uses: dict[Item, set[str]] = {}
+    given: list[tuple[object, str]]
     for node in wiring.root.nodes():
         if isinstance(node, TaskNode):
             ports = node.component._interface.inputs

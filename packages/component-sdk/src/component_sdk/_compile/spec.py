@@ -202,7 +202,7 @@ class _Builder:
                 self.workspace_user = task
             if None in spec["importer"].get("metadata", {}).values():
                 self._warnings.append(
-                    f"{task.place}: Kubeflow rejects None in an artifact's metadata; leave the key out"
+                    f"{task.place}: Kubeflow rejects None in an artifact's metadata; drop the key"
                 )
         self.executors[label] = spec
         if origin:

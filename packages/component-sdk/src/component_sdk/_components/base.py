@@ -16,7 +16,15 @@ from component_sdk._runtime.values import WrongType, to_json, unwrap
 
 
 class BaseComponent:
-    """A step that a pipeline can call. Called outside one, it runs at once (see `local.init`)."""
+    """A step that a pipeline can call. Called outside one, it runs at once (see `local.init`).
+
+    It has a `name` and a `description`. The decorators and loaders make components; use this class
+    for annotations and `isinstance`.
+
+    Args:
+        name: The component's name.
+        interface: Its inputs and outputs.
+    """
 
     # Set by `local.init`: runs a component on arguments, and gives its outputs.
     _run_directly: ClassVar[Callable[[Any, dict[str, Any]], dict[str, Any]] | None] = None
@@ -33,6 +41,7 @@ class BaseComponent:
 
     @property
     def required_inputs(self) -> list[str]:
+        """The names of the inputs that have no default."""
         return [name for name, port in self._interface.inputs.items() if not port.optional]
 
     @property

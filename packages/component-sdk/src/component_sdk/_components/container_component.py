@@ -15,7 +15,13 @@ from component_sdk._runtime.signature import Slot
 
 @dataclass
 class ContainerSpec:
-    """What a container component runs."""
+    """What a container component runs.
+
+    Args:
+        image: The image's name.
+        command: Replaces the image's entry point: text and placeholders.
+        args: The arguments that follow it.
+    """
 
     image: Any
     command: Sequence[Any] | None = None
@@ -31,7 +37,11 @@ class ContainerSpec:
 
 
 class ContainerComponent(BaseComponent):
-    """A command line that runs as a task."""
+    """A command line that runs as a task.
+
+    Args:
+        function: The function that `@dsl.container_component` was given.
+    """
 
     def __init__(self, function: Callable[..., ContainerSpec]) -> None:
         signature = Signature(function, "container_component")
@@ -65,5 +75,16 @@ def _stand_in(slot: Slot, signature: Signature) -> Any:
 
 
 def container_component(func: Callable[..., ContainerSpec]) -> ContainerComponent:
-    """Make a component of a function that returns a `ContainerSpec`."""
+    """Make a component of a function that returns a `ContainerSpec`.
+
+    Args:
+        func: Its arguments are annotated as a Python component's, and stand for values that are
+            filled in when the task runs.
+
+    Returns:
+        The component.
+
+    Raises:
+        DefinitionError: An annotation or the returned value is wrong.
+    """
     return ContainerComponent(func)

@@ -32,7 +32,19 @@ def importer(
     metadata: Mapping[str, Any] | None = None,
     download_to_workspace: bool = False,
 ) -> PipelineTask:
-    """A task whose output is the artifact at `artifact_uri`, a URI or a local path."""
+    """Make a task whose output is a file or folder that already exists.
+
+    Args:
+        artifact_uri: A local path or a URI, or a run-time value. A local file is used where it is,
+            under its own name, and counts for the cache by its contents.
+        artifact_class: The artifact's type, such as `dsl.Dataset`.
+        reimport: Count a remote artifact as new in every run.
+        metadata: The artifact's metadata.
+        download_to_workspace: On a cluster, download it once into the run's workspace.
+
+    Returns:
+        The task; its `output` is the artifact.
+    """
     if not is_artifact_type(artifact_class):
         raise mistake(f"artifact_class must be a type like dsl.Dataset, not {artifact_class!r}")
     uri = os.fspath(artifact_uri) if isinstance(artifact_uri, os.PathLike) else artifact_uri

@@ -116,7 +116,33 @@ def pipeline(
     display_name: str | None = None,
     pipeline_config: PipelineConfig | None = None,
 ) -> Any:
-    """Make a pipeline of a function that calls components."""
+    """Make a pipeline of a function that calls components. The function runs once, at once.
+
+    Args:
+        func: The function, when the decorator has no options.
+        name: The pipeline's name; by default the function's.
+        description: By default from the function's docstring.
+        pipeline_root: On a cluster, the URI under which its artifacts go.
+        display_name: What Kubeflow's pages call it.
+        pipeline_config: Its workspace and time limits.
+
+    Returns:
+        The pipeline, or a decorator that makes one.
+
+    Raises:
+        DefinitionError: The graph is wrong; the message has the line.
+
+    Examples:
+        >>> from component_sdk import dsl
+        >>> @dsl.component
+        ... def double(n: int) -> int:
+        ...     return 2 * n
+        >>> @dsl.pipeline
+        ... def quadruple(n: int) -> int:
+        ...     return double(n=double(n=n).output).output
+        >>> quadruple.required_inputs
+        ['n']
+    """
 
     def decorate(function: Callable[..., Any]) -> Pipeline:
         return Pipeline(function, name, description, pipeline_root, display_name, pipeline_config)

@@ -55,14 +55,24 @@ class _Composite:
 
 @dataclass
 class ConcatPlaceholder(_Composite):
-    """Its items, joined into one argument."""
+    """Parts of a command line, joined into one argument.
+
+    Args:
+        items: Text and placeholders.
+    """
 
     items: Sequence[Any]
 
 
 @dataclass
 class IfPresentPlaceholder(_Composite):
-    """`then` if the optional input was given, and otherwise `else_`."""
+    """Arguments that depend on whether an optional input was given.
+
+    Args:
+        input_name: The input's name.
+        then: The argument, or list of them, if it was given.
+        else_: The argument, or list of them, if it was not.
+    """
 
     input_name: str
     then: Any

@@ -36,7 +36,12 @@ class Options:
 
 
 class PythonComponent(BaseComponent):
-    """A function that runs as a task. `python_func` is the plain function."""
+    """A function that runs as a task. `python_func` is the plain function.
+
+    Args:
+        function: The function that `@dsl.component` was given.
+        options: The decorator's options.
+    """
 
     def __init__(self, function: Callable[..., Any], options: Options) -> None:
         signature = Signature(function, "component")
@@ -69,7 +74,11 @@ class PythonComponent(BaseComponent):
             self._asset_file = options.asset.name if options.asset.is_file() else ""
 
     def execute(self, /, **arguments: Any) -> Any:
-        """Call the plain function."""
+        """Call the plain function, and give what it returns.
+
+        Args:
+            **arguments: The function's arguments.
+        """
         return self.python_func(**arguments)
 
     def _executor(self) -> tuple[dict[str, Any], Origin]:

@@ -11,7 +11,14 @@ from component_sdk._ir.spec import IR
 
 
 class YamlComponent(BaseComponent):
-    """A component or pipeline that was read from YAML."""
+    """A component or pipeline that was read from YAML.
+
+    Args:
+        name: The component's name.
+        interface: Its inputs and outputs.
+        executor: Its ExecutorSpec; None for a pipeline.
+        ir: The compiled form that it was read from, if any.
+    """
 
     def __init__(
         self, name: str, interface: Interface, executor: dict[str, Any] | None, ir: IR | None = None

@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from component_sdk._components.python_component import DEFAULT_IMAGE, PythonComponent
+from component_sdk._components.python_component import PythonComponent
 from component_sdk._errors import BuildError
 from component_sdk._files.writing import compiled_yaml, write_whole
 from component_sdk._images.discovery import find_components, is_environment
 from component_sdk._ir.command import launcher_arguments, pip_options
+from component_sdk._ir.spec import DEFAULT_IMAGE
 from component_sdk._runtime.main import INDEX_FORMAT, MODULE_INDEX, index_key
 from component_sdk._runtime.program import Program
 from component_sdk._targets import module_of

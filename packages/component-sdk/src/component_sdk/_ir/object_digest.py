@@ -21,7 +21,7 @@ def reduced(value: Any) -> Any:
         parts = reducer(value) if reducer else value.__reduce_ex__(4)
         if isinstance(parts, str):
             return parts
-        make, arguments, state, items, pairs = (*parts, *[None] * (5 - len(parts)))
+        make, arguments, state, items, pairs = [*parts] + [None] * (5 - len(parts))
         return make, arguments, state, items and list(items), pairs and list(pairs)
     except Exception:
         raise Unreducible from None

@@ -29,7 +29,13 @@ def _path_of(uri: str) -> str:
 
 
 class Artifact:
-    """A file or folder that passes between tasks, with its metadata."""
+    """A file or folder that passes between tasks, with its metadata.
+
+    Args:
+        name: The artifact's name.
+        uri: Its local path or remote address.
+        metadata: JSON data that goes with it.
+    """
 
     schema_title = "system.Artifact"
     schema_version = "0.0.1"
@@ -60,7 +66,11 @@ class Artifact:
         self.uri = uri_of(os.fspath(path))
 
     def set_path(self, path: str) -> None:
-        """Have the artifact's contents taken from `path`; its URI stays."""
+        """Have the artifact's contents taken from `path`; its URI stays.
+
+        Args:
+            path: A file or folder, which is copied when the task ends.
+        """
         self.custom_path = os.fspath(path)
 
     def __repr__(self) -> str:
@@ -68,18 +78,31 @@ class Artifact:
 
 
 class Dataset(Artifact):
-    """Data."""
+    """A file or folder of data.
+
+    Args:
+        name: The artifact's name.
+        uri: Its local path or remote address.
+        metadata: JSON data that goes with it.
+    """
 
     schema_title = "system.Dataset"
 
 
 class Model(Artifact):
-    """A trained model."""
+    """A trained model.
+
+    Args:
+        name: The artifact's name.
+        uri: Its local path or remote address.
+        metadata: JSON data that goes with it.
+    """
 
     schema_title = "system.Model"
 
     @property
     def framework(self) -> str:
+        """The name of the model's framework, kept in its metadata."""
         return str(self.metadata.get("framework", ""))
 
     @framework.setter
@@ -88,32 +111,69 @@ class Model(Artifact):
 
 
 class HTML(Artifact):
-    """A page to show."""
+    """An HTML page, which the run's report shows.
+
+    Args:
+        name: The artifact's name.
+        uri: Its local path or remote address.
+        metadata: JSON data that goes with it.
+    """
 
     schema_title = "system.HTML"
 
 
 class Markdown(Artifact):
-    """Markdown to show."""
+    """Markdown text, which the run's report shows.
+
+    Args:
+        name: The artifact's name.
+        uri: Its local path or remote address.
+        metadata: JSON data that goes with it.
+    """
 
     schema_title = "system.Markdown"
 
 
 class Metrics(Artifact):
-    """Named numbers."""
+    """Named numbers.
+
+    Args:
+        name: The artifact's name.
+        uri: Its local path or remote address.
+        metadata: JSON data that goes with it.
+    """
 
     schema_title = "system.Metrics"
 
     def log_metric(self, metric: str, value: float) -> None:
+        """Record one number.
+
+        Args:
+            metric: Its name.
+            value: The number.
+        """
         self.metadata[metric] = value
 
 
 class ClassificationMetrics(Artifact):
-    """A ROC curve and a confusion matrix."""
+    """A ROC curve and a confusion matrix.
+
+    Args:
+        name: The artifact's name.
+        uri: Its local path or remote address.
+        metadata: JSON data that goes with it.
+    """
 
     schema_title = "system.ClassificationMetrics"
 
     def log_roc_data_point(self, fpr: float, tpr: float, threshold: float) -> None:
+        """Add one point to the ROC curve.
+
+        Args:
+            fpr: The false positive rate.
+            tpr: The true positive rate.
+            threshold: The threshold that gave them.
+        """
         if abs(threshold) == float("inf"):  # as scikit-learn's first is; JSON has no infinity
             threshold = sys.float_info.max if threshold > 0 else -sys.float_info.max
         point = {"confidenceThreshold": threshold, "recall": tpr, "falsePositiveRate": fpr}
@@ -122,6 +182,13 @@ class ClassificationMetrics(Artifact):
     def log_roc_curve(
         self, fpr: Sequence[float], tpr: Sequence[float], threshold: Sequence[float]
     ) -> None:
+        """Add a ROC curve, as scikit-learn's `roc_curve` gives it.
+
+        Args:
+            fpr: The false positive rates.
+            tpr: The true positive rates.
+            threshold: The thresholds; infinity is kept as the largest float.
+        """
         lengths = (len(fpr), len(tpr), len(threshold))
         if len(set(lengths)) > 1:
             raise ValueError(f"fpr, tpr and threshold must be equally long, not {lengths}")
@@ -129,23 +196,47 @@ class ClassificationMetrics(Artifact):
             self.log_roc_data_point(rate, tpr[index], threshold[index])
 
     def set_confusion_matrix_categories(self, categories: Sequence[str]) -> None:
+        """Start a confusion matrix of zeros.
+
+        Args:
+            categories: The labels, in the order of the rows and columns.
+        """
         self.metadata["confusionMatrix"] = {
             "annotationSpecs": [{"displayName": category} for category in categories],
             "rows": [{"row": [0] * len(categories)} for _ in categories],
         }
 
     def log_confusion_matrix_row(self, row_category: str, row: Sequence[float]) -> None:
+        """Set one row of the confusion matrix.
+
+        Args:
+            row_category: The true label.
+            row: The count for each predicted label.
+        """
         cells = self._row(row_category)
         if len(row) != len(cells):
             raise ValueError(f"a row needs {len(cells)} values, one a category, not {len(row)}")
         cells[:] = row
 
     def log_confusion_matrix_cell(self, row_category: str, col_category: str, value: int) -> None:
+        """Set one cell of the confusion matrix.
+
+        Args:
+            row_category: The true label.
+            col_category: The predicted label.
+            value: The count.
+        """
         self._row(row_category)[self._position(col_category)] = value
 
     def log_confusion_matrix(
         self, categories: Sequence[str], matrix: Sequence[Sequence[float]]
     ) -> None:
+        """Set the whole confusion matrix.
+
+        Args:
+            categories: The labels, in the order of the rows and columns.
+            matrix: One row of counts for each true label.
+        """
         if len(matrix) != len(categories):
             raise ValueError(f"the matrix needs {len(categories)} rows, not {len(matrix)}")
         self.set_confusion_matrix_categories(categories)
@@ -165,32 +256,79 @@ class ClassificationMetrics(Artifact):
 
 
 class SlicedClassificationMetrics(Artifact):
-    """Classification metrics for each slice of the data."""
+    """Classification metrics for each slice of the data.
+
+    Args:
+        name: The artifact's name.
+        uri: Its local path or remote address.
+        metadata: JSON data that goes with it.
+    """
 
     schema_title = "system.SlicedClassificationMetrics"
 
     def log_roc_reading(self, slice: str, threshold: float, tpr: float, fpr: float) -> None:
+        """Add one point to the ROC curve.
+
+        Args:
+            slice: The name of the part of the data.
+            threshold: The threshold that gave them.
+            tpr: The true positive rate.
+            fpr: The false positive rate.
+        """
         self._slice(slice).log_roc_data_point(fpr, tpr, threshold)
 
     def load_roc_readings(self, slice: str, readings: Sequence[Sequence[float]]) -> None:
-        """Log a curve given as three lists: thresholds, true and false positive rates."""
+        """Add a ROC curve.
+
+        Args:
+            slice: The name of the part of the data.
+            readings: Three lists: thresholds, true positive rates and false positive rates.
+        """
         threshold, tpr, fpr = readings
         self._slice(slice).log_roc_curve(fpr, tpr, threshold)
 
     def set_confusion_matrix_categories(self, slice: str, categories: Sequence[str]) -> None:
+        """Start a confusion matrix of zeros.
+
+        Args:
+            slice: The name of the part of the data.
+            categories: The labels, in the order of the rows and columns.
+        """
         self._slice(slice).set_confusion_matrix_categories(categories)
 
     def log_confusion_matrix_row(self, slice: str, row_category: str, row: Sequence[int]) -> None:
+        """Set one row of the confusion matrix.
+
+        Args:
+            slice: The name of the part of the data.
+            row_category: The true label.
+            row: The count for each predicted label.
+        """
         self._slice(slice).log_confusion_matrix_row(row_category, row)
 
     def log_confusion_matrix_cell(
         self, slice: str, row_category: str, col_category: str, value: int
     ) -> None:
+        """Set one cell of the confusion matrix.
+
+        Args:
+            slice: The name of the part of the data.
+            row_category: The true label.
+            col_category: The predicted label.
+            value: The count.
+        """
         self._slice(slice).log_confusion_matrix_cell(row_category, col_category, value)
 
     def load_confusion_matrix(
         self, slice: str, categories: Sequence[str], matrix: Sequence[Sequence[int]]
     ) -> None:
+        """Set the whole confusion matrix.
+
+        Args:
+            slice: The name of the part of the data.
+            categories: The labels, in the order of the rows and columns.
+            matrix: One row of counts for each true label.
+        """
         self._slice(slice).log_confusion_matrix(categories, matrix)
 
     def _slice(self, name: str) -> ClassificationMetrics:

@@ -74,14 +74,21 @@ TASK_ROOT_VARIABLE = "COMPONENT_SDK_TASK_ROOT"
 
 
 def get_uri(suffix: str = "Output") -> str:
-    """A URI in the running task's own folder, for an artifact that the function returns."""
+    """A URI in the running task's own folder, for an artifact that the function returns.
+
+    Args:
+        suffix: The last part of the URI; give each returned artifact its own.
+
+    Raises:
+        RuntimeError: No task is running.
+    """
     if TASK_ROOT_VARIABLE not in os.environ:
         raise RuntimeError("dsl.get_uri() can be called only inside a running task")
     return uri_of(os.path.join(os.environ[TASK_ROOT_VARIABLE], suffix))
 
 
 def checkpoint_dir() -> Path:
-    """A folder that outlives the task's retries and kills.
+    """A folder that outlives the task's retries and kills, and is removed when it succeeds.
 
     Where no runner or setting names one, it is a temporary folder that lasts for this process.
     """

@@ -48,20 +48,36 @@ class _PathOf:
 
 
 class InputPath(_PathOf):
-    """Annotates an input that the function receives as a path."""
+    """Annotates an input that the function receives as a path.
+
+    Args:
+        type: A parameter type, whose file holds the text or its JSON; or an artifact type.
+    """
 
     path_role = "input"
 
 
 class OutputPath(_PathOf):
-    """Annotates an output that the function writes to the path that it receives."""
+    """Annotates an output that the function writes to the path that it receives.
+
+    Args:
+        type: A parameter type, whose file holds the text or its JSON; or an artifact type.
+    """
 
     path_role = "output"
 
 
 @dataclass
 class PipelineTaskFinalStatus:
-    """How the tasks before an exit task ended."""
+    """How the tasks before an exit task ended.
+
+    Args:
+        state: `SUCCEEDED`, `FAILED` or `CANCELLED`.
+        pipeline_job_resource_name: The run's name.
+        pipeline_task_name: The task or exit handler that this is about.
+        error_code: A `google.rpc.Code`, or None. Kubeflow gives none.
+        error_message: What failed, or None. Kubeflow gives none.
+    """
 
     state: str
     pipeline_job_resource_name: str
@@ -72,7 +88,18 @@ class PipelineTaskFinalStatus:
 
 @dataclass
 class TaskConfig:
-    """The Kubernetes settings that a task passes on to a workload that it starts."""
+    """The Kubernetes settings that a task passes on to a workload that it starts.
+
+    Args:
+        affinity: The node affinity.
+        tolerations: The tolerations.
+        node_selector: The labels that a node must have.
+        env: The environment variables.
+        volumes: The volumes.
+        volume_mounts: Where they are mounted.
+        resources: The requests and limits.
+        resource_claims: The claims on devices.
+    """
 
     affinity: dict[str, Any] | None = None
     tolerations: list[dict[str, Any]] | None = None

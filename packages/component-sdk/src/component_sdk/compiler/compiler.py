@@ -15,7 +15,16 @@ __all__ = ["Compiler", "KubernetesManifestOptions"]
 
 @dataclass
 class KubernetesManifestOptions:
-    """Names for the Pipeline and PipelineVersion resources; each defaults to the one before."""
+    """Names for the Pipeline and PipelineVersion resources.
+
+    Args:
+        pipeline_name: The Pipeline's name; by default the pipeline's own.
+        pipeline_display_name: Its display name; by default its name.
+        pipeline_version_name: The version's name; by default the Pipeline's.
+        pipeline_version_display_name: The version's display name; by default its name.
+        namespace: The namespace of both.
+        include_pipeline_manifest: Write the Pipeline too, and not only its version.
+    """
 
     pipeline_name: str | None = None
     pipeline_display_name: str | None = None
@@ -26,6 +35,8 @@ class KubernetesManifestOptions:
 
 
 class Compiler:
+    """Writes pipelines as the files that Kubeflow runs."""
+
     def compile(
         self,
         pipeline_func: Any,
@@ -37,10 +48,29 @@ class Compiler:
         kubernetes_manifest_options: KubernetesManifestOptions | None = None,
         kubernetes_manifest_format: bool = False,
     ) -> None:
-        """Write `package_path`, a .yaml or .json file.
+        """Compile a pipeline or a component, and warn of what will not work on a cluster.
 
-        `pipeline_parameters` become the inputs' defaults. As in kfp, types are checked when the
-        pipeline is defined, whatever `type_check` says.
+        Args:
+            pipeline_func: A pipeline or a component.
+            package_path: The `.yaml`, `.yml` or `.json` file to write.
+            pipeline_name: Replaces the pipeline's own name.
+            pipeline_display_name: Replaces its display name.
+            pipeline_parameters: Become the inputs' defaults.
+            type_check: Accepted, as in kfp; types are always checked when the pipeline is defined.
+            kubernetes_manifest_options: The resources' names, with `kubernetes_manifest_format`.
+            kubernetes_manifest_format: Write a PipelineVersion resource for `kubectl apply`.
+
+        Raises:
+            DefinitionError: A value cannot go with its component, or a command is too long or would
+                hold a secret.
+            SpecError: The file cannot be written.
+
+        Examples:
+            >>> from component_sdk import compiler, dsl
+            >>> @dsl.container_component
+            ... def hello():
+            ...     return dsl.ContainerSpec("alpine", ["echo", "hello"])
+            >>> compiler.Compiler().compile(hello, "hello.yaml")
         """
         from component_sdk._compile.cluster import for_cluster
         from component_sdk._files import writing

@@ -16,16 +16,45 @@ def _add_metadata(task: PipelineTask, kind: str, key: str, value: str) -> Pipeli
 
 
 def add_pod_label(task: PipelineTask, label_key: str, label_value: str) -> PipelineTask:
+    """Label the task's pod.
+
+    Args:
+        task: The task.
+        label_key: The label's name.
+        label_value: Its value.
+
+    Returns:
+        The task.
+    """
     return _add_metadata(task, "labels", label_key, label_value)
 
 
 def add_pod_annotation(
     task: PipelineTask, annotation_key: str, annotation_value: str
 ) -> PipelineTask:
+    """Annotate the task's pod.
+
+    Args:
+        task: The task.
+        annotation_key: The annotation's name.
+        annotation_value: Its value.
+
+    Returns:
+        The task.
+    """
     return _add_metadata(task, "annotations", annotation_key, annotation_value)
 
 
 def set_image_pull_secrets(task: PipelineTask, secret_names: list[Any]) -> PipelineTask:
+    """Give the pod credentials for its image's registry.
+
+    Args:
+        task: The task.
+        secret_names: Names of Secrets, or run-time values.
+
+    Returns:
+        The task.
+    """
     if isinstance(secret_names, str):
         raise mistake(f"secret_names takes a list: write [{secret_names!r}]")
     for name in secret_names:
@@ -34,6 +63,15 @@ def set_image_pull_secrets(task: PipelineTask, secret_names: list[Any]) -> Pipel
 
 
 def set_image_pull_policy(task: PipelineTask, policy: str) -> PipelineTask:
+    """Say when the image is pulled.
+
+    Args:
+        task: The task.
+        policy: `Always`, `Never` or `IfNotPresent`.
+
+    Returns:
+        The task.
+    """
     if not isinstance(policy, str) or policy not in _PULL_POLICIES:
         raise mistake(f"the image pull policy is one of {_PULL_POLICIES}, not {policy!r}")
     settings(task)["imagePullPolicy"] = policy
@@ -41,7 +79,15 @@ def set_image_pull_policy(task: PipelineTask, policy: str) -> PipelineTask:
 
 
 def set_timeout(task: PipelineTask, seconds: int) -> PipelineTask:
-    """End the pod after so many seconds; 0 takes the limit away."""
+    """End the task after a time, on a cluster and in a local run.
+
+    Args:
+        task: The task.
+        seconds: The limit; 0 takes it away.
+
+    Returns:
+        The task.
+    """
     config = settings(task)
     config["activeDeadlineSeconds"] = int64(seconds, "seconds")
     if not seconds:
@@ -55,7 +101,17 @@ def set_security_context(
     run_as_group: int | None = None,
     run_as_non_root: bool | None = None,
 ) -> PipelineTask:
-    """Set the user and group that the task's container runs as."""
+    """Set the user and group that the task's container runs as.
+
+    Args:
+        task: The task.
+        run_as_user: The user's id.
+        run_as_group: The group's id.
+        run_as_non_root: Refuse to start as root.
+
+    Returns:
+        The task.
+    """
     if not isinstance(run_as_non_root, bool | None):
         raise mistake(f"run_as_non_root must be a bool, not {run_as_non_root!r}")
     context = message(
@@ -81,7 +137,23 @@ def add_init_container(
     resource_requests: dict[str, str] | None = None,
     resource_limits: dict[str, str] | None = None,
 ) -> PipelineTask:
-    """Run a container before the task's; beside it, with `restart_policy="Always"`."""
+    """Run a container before the task's, or beside it.
+
+    Args:
+        task: The task.
+        name: Its name in the pod.
+        image: Its image.
+        command: Replaces the image's entry point.
+        args: The arguments that follow it.
+        env: Its environment variables.
+        volume_mounts: An absolute path for each of the pod's volumes that it needs.
+        restart_policy: `"Always"` keeps it running beside the task.
+        resource_requests: What it reserves, such as `{"cpu": "1"}`.
+        resource_limits: Its limits.
+
+    Returns:
+        The task.
+    """
     taken = ["kfp-launcher", *(entry["name"] for entry in settings(task).get("initContainers", ()))]
     if not name or not image or name in taken:
         raise mistake(f"an init container needs an image, and a name other than {taken}")

@@ -23,6 +23,7 @@ def CreatePVC(
     """Create a PersistentVolumeClaim, and give its name. The backend does this itself.
 
     Args:
+        name: The output: the new claim's name.
         access_modes: How it may be mounted, such as ReadWriteOnce.
         size: How much it holds, such as 5Gi.
         pvc_name: Its whole name; give this or pvc_name_suffix.
@@ -48,7 +49,17 @@ def DeletePVC(pvc_name: str) -> ContainerSpec:
 def mount_pvc(
     task: PipelineTask, pvc_name: Any, mount_path: str, sub_path: str = ""
 ) -> PipelineTask:
-    """Mount a PersistentVolumeClaim."""
+    """Mount a PersistentVolumeClaim.
+
+    Args:
+        task: The task.
+        pvc_name: The claim's name, or a run-time value.
+        mount_path: Where the container sees it.
+        sub_path: The folder of the volume to mount; by default its root.
+
+    Returns:
+        The task.
+    """
     return append(
         task,
         "pvcMount",
@@ -69,7 +80,21 @@ def add_ephemeral_volume(
     labels: dict[str, str] | None = None,
     annotations: dict[str, str] | None = None,
 ) -> PipelineTask:
-    """Mount a volume that lasts as long as the task's pod."""
+    """Mount a volume that lasts as long as the task's pod.
+
+    Args:
+        task: The task.
+        volume_name: The volume's name in the pod.
+        mount_path: Where the container sees it.
+        access_modes: Such as `["ReadWriteOnce"]`.
+        size: Such as `"5Gi"`.
+        storage_class_name: By default the cluster's.
+        labels: Labels for its claim.
+        annotations: Annotations for its claim.
+
+    Returns:
+        The task.
+    """
     return append(
         task,
         "genericEphemeralVolume",
@@ -92,6 +117,17 @@ def empty_dir_mount(
     medium: str | None = None,
     size_limit: str | None = None,
 ) -> PipelineTask:
-    """Mount an empty folder; in memory, with `medium="Memory"`."""
+    """Mount an empty folder.
+
+    Args:
+        task: The task.
+        volume_name: The volume's name in the pod.
+        mount_path: Where the container sees it.
+        medium: `"Memory"` keeps it in memory.
+        size_limit: Such as `"1Gi"`.
+
+    Returns:
+        The task.
+    """
     fields = {"volumeName": volume_name, "mountPath": mount_path}
     return append(task, "emptyDirMounts", medium=medium, sizeLimit=size_limit, **fields)

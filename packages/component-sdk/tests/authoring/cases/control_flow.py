@@ -144,7 +144,7 @@ def loops(
     with dsl.ParallelFor([{"sizes": [1]}]) as record, dsl.ParallelFor(record.sizes) as size:
         number(n=size)
     with dsl.ParallelFor([{"a": "", "b": [1]}]) as record, dsl.ParallelFor(record.b) as size:
-        word(text=size)
+        number(n=size)
     with dsl.ParallelFor(numbers().output):
         last = word()
     word().after(last)

@@ -35,8 +35,8 @@ class Observer:
     def listing(self, path: str, caller: FrameType | None) -> None:
         """A folder's names are read."""
 
-    def writing(self, path: str) -> None:
-        """A file or folder is made, changed, moved or removed."""
+    def writing(self, path: str, through_links: bool) -> None:
+        """A file or folder is made, changed, moved or removed; or else a link's target is."""
 
     def making_temporary(self, path: str) -> None:
         """`tempfile` makes a file or folder."""
@@ -92,18 +92,20 @@ def _interpret(
             if path := _absolute(
                 arguments[position], None if folder is None else arguments[folder]
             ):
-                yield "writing", path
+                yield "writing", path, event == "os.truncate"
     elif event == "os.mkdir":
         if (path := _absolute(arguments[0], arguments[2])) and not os.path.lexists(path):
-            yield "writing", path
+            yield "writing", path, False
     elif not (path := _absolute("." if arguments[0] is None else arguments[0])):
         return
     elif event == "open":
         flags = arguments[2]
-        if not flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
+        # `rmtree` opens folders by names that are relative to a descriptor, which the event omits.
+        is_rmtree = caller is not None and caller.f_code.co_name.startswith("_rmtree")
+        if not flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL) and not is_rmtree:
             yield "reading", path, caller
         if flags & _WRITE_FLAGS:
-            yield "writing", path
+            yield "writing", path, True
     elif event == "sqlite3.connect":
         yield "reading", path, caller
         yield "handing_over", [path]

@@ -97,12 +97,14 @@ def _run_in_container(
     mounts = list(_mounts(job, writable))
     variables = job.variables | {CHECKPOINT_VARIABLE: checkpoint}
     options = ["--rm", "--name", name, *mounts, *code.engine_options, *_gpus(job, is_podman)]
-    if code.has_entry_point:
-        options += ["--entrypoint", words.pop(0)]
+    entry_point = ["--entrypoint", words.pop(0)] if code.has_entry_point else []
     remove = [engine, "rm", "--force", *(["--time", "0"] if is_podman else []), name]
     try:
         with _variables(variables, f"{outputs}.env") as passed, _run_if_abandoned(remove):
-            _run([engine, "run", *options, *passed, "--", code.image, *words], is_engine=True)
+            _run(
+                [engine, "run", *options, *passed, *entry_point, "--", code.image, *words],
+                is_engine=True,
+            )
     finally:
         for folder in (outputs, checkpoint):
             os.chmod(folder, usual_mode)

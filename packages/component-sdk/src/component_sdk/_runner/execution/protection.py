@@ -34,11 +34,12 @@ class InputGuard(Observer):
         self._root, self._backups = os.path.realpath(job.root), _backup_folder(output_folder)
         self._in_container = job.in_container
 
-    def writing(self, path: str) -> None:
+    def writing(self, path: str, through_links: bool) -> None:
         if not self._inputs or "__pycache__" in path:
             return
         # A link that the task made elsewhere leads into the input as well.
-        for target in {path, os.path.realpath(path)}:
+        folder, last = (path, "") if through_links else os.path.split(path)
+        for target in {path, os.path.normpath(os.path.join(os.path.realpath(folder), last))}:
             for place, name in self._names.items():
                 if is_within(place, target) or self._holds(place, target):
                     message = f"this belongs to the input '{name}'; {ADVICE}"

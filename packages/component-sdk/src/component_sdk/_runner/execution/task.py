@@ -109,7 +109,7 @@ def _check_values(code: OurFunction) -> None:
             value = getattr(value, attribute, None)
         if object_digest(value) != expected:
             raise TaskError(
-                f"{name!r} cannot go with the component: its definition makes another value "
-                "than the script had, and the value cannot be embedded; pass it as an input, or make it "
-                "inside the function"
+                f"{name!r} cannot go with the component: its definition makes another value than "
+                "the script had, and the value cannot be embedded; pass it as an input, or make "
+                "it inside the function"
             )

@@ -95,7 +95,7 @@ class Trace(Observer):
         if self._is_users_data(path, caller):
             self._note_path("folder", path, usage.listing_fingerprint(path, self._job.root))
 
-    def writing(self, path: str) -> None:
+    def writing(self, path: str, through_links: bool) -> None:
         if not (path + os.sep).startswith(self._covered) and not self._was_written(path):
             self._written.add(path)
             self._note(checkpoints.WRITTEN + path, "")

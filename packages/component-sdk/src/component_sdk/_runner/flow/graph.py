@@ -83,7 +83,7 @@ def read_graph(spec: Json) -> Node:
 
 
 def _with_integers(value: Any) -> Any:
-    """kfp writes every number as a double. An input declared as float turns these back."""
+    """Undo kfp's writing every number as a double. An input declared as float turns them back."""
     if isinstance(value, dict):
         return {key: _with_integers(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -174,7 +174,8 @@ def check_task_names(graph: Node, wanted: Sequence[str]) -> None:
     for name in wanted:
         if not any(_is_named(known, _INDEX.sub("", name)) for known in names):
             raise ArgumentError(
-                f"'{graph.name}' has no task '{name}' to run again; its tasks are {', '.join(names)}"
+                f"'{graph.name}' has no task '{name}' to run again; "
+                f"its tasks are {', '.join(names)}"
             )
 
 
