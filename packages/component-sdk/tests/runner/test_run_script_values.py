@@ -43,11 +43,13 @@ SCRIPTS = {
             return repr([own, COUNTS, args.share, DRAWN, RNG.random(), PRICE])
     """,
     "one object under two names": """
+        import logging
+        log = logging.getLogger(__name__)
         QUEUE = []
         STATE = {"queue": QUEUE}
         @dsl.component
         def step() -> str:
-            QUEUE.append(1)
+            QUEUE.append(log.debug('adding'))
             return repr(STATE)
     """,
     "an own module that the script changed or shadowed": """
@@ -87,10 +89,10 @@ SCRIPTS = {
 }
 REFUSED = {
     "HOLDER": """
-        import threading
+        import os, threading
         class Holder:
             def __init__(self): self.lock, self.rate = threading.Lock(), 1
-        HOLDER = Holder()
+        HOLDER = Holder() if os.cpu_count() else None
         setattr(HOLDER, "rate", 2)
         @dsl.component
         def step() -> str:

@@ -22,6 +22,7 @@ from component_sdk._bundle.source import Scope, SourceFile
 from component_sdk._errors import DefinitionError
 from component_sdk._ir.imports import absolute_module
 from component_sdk._ir.object_digest import is_library, object_digest
+from component_sdk._ir.spec import Expected
 from component_sdk._runtime.loading import GIVEN_NAMES
 
 _UNSET = object()
@@ -40,7 +41,7 @@ class Bundle(NamedTuple):
     pieces: list[Piece]
     postponed: bool
     salt: str  # a digest of the constants that go as their definitions
-    expected_values: tuple[tuple[str, str], ...]
+    expected_values: tuple[Expected, ...]
     secrets: tuple[tuple[str, str], ...]
 
 
@@ -93,6 +94,7 @@ class _Gatherer:
         self.values: dict[str, tuple[str, _Site, int]] = {}
         self.salt: dict[str, str] = {}
         self.expected: dict[str, Any] = {}  # what the task's process must find, by dotted name
+        self.machine_dependent: set[str] = set()
         self.secrets: dict[str, str] = {}
         self.owners: dict[int, tuple[str, Any]] = {}  # of each mutable object that went by value
         self.own_imports: dict[str, Any] = {}
@@ -113,7 +115,9 @@ class _Gatherer:
         for name, value in self.own_imports.items():
             self.expected.update(imported.data_read(self.statements, name, value))
         expected = tuple(
-            (name, self.salt.get(name) or object_digest(value))
+            Expected(
+                name, self.salt.get(name) or object_digest(value), name in self.machine_dependent
+            )
             for name, value in self.expected.items()
         )
         return Bundle(pieces, self.postponed, salt, expected, tuple(self.secrets.items()))
@@ -364,8 +368,10 @@ class _Gatherer:
                 return
         self._add_statements_of(name, value, bindings, site)
         self.salt[name] = object_digest(value)
-        if not local:
+        # A task's module has another name, and a literal was shown to come out the same.
+        if "__name__" not in words and literal is None:
             self.expected[name] = value
+            self.machine_dependent.update([name] if local else [])
 
     def _literal(
         self, name: str, value: Any, site: _Site, words: set[str], *, can_replay: bool

@@ -84,6 +84,8 @@ class _Digester:
             return sorted(each(value.items()))
         if isinstance(value, type | types.ModuleType):
             return each([value.__name__])
+        if kind.__module__ == "logging":  # its name and handlers are those of its process
+            return []
         if kind is types.FunctionType:
             return each([value.__name__, *([] if is_library(value.__module__) else _bound(value))])
         if is_tensor(value):

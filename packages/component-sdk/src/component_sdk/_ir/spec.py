@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 STRING, INTEGER, DOUBLE = "STRING", "NUMBER_INTEGER", "NUMBER_DOUBLE"
 BOOLEAN, LIST, STRUCT = "BOOLEAN", "LIST", "STRUCT"
@@ -22,6 +22,14 @@ DEFAULT_IMAGE = "python:3.11"
 NO_PREVIEWS = "--disable_artifact_previews"
 
 
+class Expected(NamedTuple):
+    """A value that a task makes again from its definition, and must find as the script had it."""
+
+    name: str
+    digest: str  # from `object_digest`
+    depends_on_machine: bool
+
+
 @dataclass(frozen=True)
 class Origin:
     """What the author's machine knows about a Python component, and the YAML must not hold."""
@@ -30,8 +38,7 @@ class Origin:
     import_root: str  # on sys.path, it makes the file's own package and siblings importable
     salt: str = ""  # a digest of the constants that the task computes again
     features: frozenset[str] = frozenset()  # of the executor, which its signature calls for
-    # Module-level names, with the `object_digest` that each must have in the task.
-    expected_values: tuple[tuple[str, str], ...] = ()
+    expected_values: tuple[Expected, ...] = ()
     # Names whose embedded value holds a secret, with the environment variable that it is from.
     secrets: tuple[tuple[str, str], ...] = ()
 

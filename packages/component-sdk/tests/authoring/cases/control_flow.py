@@ -188,7 +188,8 @@ def failures():
 def strings(text: str, n: int):
     first = number(n=n)
     word(text=f"{text}-{n}-{first.output}-{text}")
-    word(text=dsl.PIPELINE_JOB_NAME_PLACEHOLDER + dsl.PIPELINE_ROOT_PLACEHOLDER)
+    word(text=dsl.PIPELINE_JOB_NAME_PLACEHOLDER)
+    word(text="in " + dsl.PIPELINE_ROOT_PLACEHOLDER)
     anything(values=[text, 1, [f"{n}"]], mapping={"a": first.output, "b": {"c": "{}".format(text)}})  # noqa: UP032
     with dsl.If(n > 0):
         word(text=f"{text}/{first.output}")

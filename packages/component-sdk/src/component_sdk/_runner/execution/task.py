@@ -103,7 +103,7 @@ def _check_values(code: OurFunction) -> None:
     from component_sdk._ir.object_digest import object_digest
     from component_sdk._runtime.loading import MODULE
 
-    for name, expected in code.expected_values:
+    for name, expected, _ in code.expected_values:
         value: object = sys.modules[MODULE]
         for attribute in name.split("."):
             value = getattr(value, attribute, None)

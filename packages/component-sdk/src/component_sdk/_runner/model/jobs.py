@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
+from component_sdk._ir.spec import Expected
 from component_sdk._runner.model.records import Failure
 from component_sdk._runner.model.values import Json, Values
 from component_sdk._runtime.program import Program
@@ -19,8 +20,7 @@ class OurFunction(NamedTuple):
     program: Program
     file: str | None
     imported_names: tuple[str, ...]
-    expected_values: tuple[tuple[str, str], ...] = ()
-    """The digest that each of these module-level names had in the script."""
+    expected_values: tuple[Expected, ...] = ()
 
 
 class KfpFunction(NamedTuple):

@@ -138,7 +138,9 @@ class Planner:
         missing = [root for root in roots if root not in self._search_path]
         search_path = list(dict.fromkeys([*missing, *self._search_path]))
         if origin and isinstance(code, OurFunction):
-            code = code._replace(expected_values=origin.expected_values)
+            differs = bool(container.get("env")) or self._settings.dask is not None
+            expected = (e for e in origin.expected_values if not (differs and e.depends_on_machine))
+            code = code._replace(expected_values=tuple(expected))
         if (memo := (code, *missing)) not in self._preloads:
             self._preloads[memo] = find_preload(code, search_path)
         preload = self._preloads[memo]
