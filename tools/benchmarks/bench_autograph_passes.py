@@ -1,4 +1,4 @@
-"""autograph-passes: the cost outside a trace, and conversion beside diastatic-malt's."""
+"""autograph-passes: the cost of plain Python, and conversion beside diastatic-malt's."""
 
 import functools
 import importlib.util
@@ -51,6 +51,32 @@ def f(n):
 """,
 }
 
+MORE_LOOPS = {
+    "a table of numbers": """
+def f(n):
+    table = []
+    for i in range(n):
+        if i % 3 == 0 and i > 2:
+            table.append(abs(i - 7))
+    return len(table)
+""",
+    "a dict and a helper function": """
+def bucket(i):
+    return i * 7 % 31 if i > 5 else 0
+
+def f(n):
+    counts = {}
+    for i in range(n):
+        key = bucket(i)
+        counts[key] = counts.get(key, 0) + 1
+    return counts
+""",
+    "a comprehension": """
+def f(n):
+    return [i * i for i in range(n) if i % 2]
+""",
+}
+
 _numbers = itertools.count()
 
 
@@ -93,8 +119,9 @@ def nested_function(levels: int) -> str:
 
 
 def best_seconds(calls: list[Callable[[], object]], number: int) -> list[float]:
-    """The time of one call of each, taken in turns so that all see the same machine."""
-    rounds = [[timeit.timeit(call, number=number) / number for call in calls] for _ in range(15)]
+    """The CPU time of one call of each, taken in turns so that all see the same machine."""
+    timers = [timeit.Timer(call, timer=time.process_time) for call in calls]
+    rounds = [[timer.timeit(number) / number for timer in timers] for _ in range(15)]
     return [min(times) for times in zip(*rounds, strict=True)]
 
 
@@ -108,9 +135,9 @@ def conversion_seconds(convert: Function, source: str, folder: Path, repeats: in
 
     def measure() -> None:
         for function in [load(source, folder) for _ in range(repeats)]:
-            start = time.perf_counter()
+            start = time.process_time()
             convert(function)
-            times.append(time.perf_counter() - start)
+            times.append(time.process_time() - start)
 
     jax.make_jaxpr(measure)()
     return statistics.median(times)
@@ -129,6 +156,20 @@ def outside_a_trace(folder: Path) -> None:
     converted = autograph_passes.convert(empty)
     plain, ours = best_seconds([lambda: empty(0), lambda: converted(0)], 10_000)
     print(f"Fixed cost of a call: {(ours - plain) * 1e6:.1f} µs\n")
+
+
+def inside_a_trace(folder: Path) -> None:
+    rows = []
+
+    def measure() -> None:
+        for name, source in {**LOOPS, **MORE_LOOPS}.items():
+            function = load(source, folder)
+            variants = [function, autograph_passes.convert(function)]
+            plain, ours = best_seconds([functools.partial(f, 20_000) for f in variants], 1)
+            rows.append([name, f"{plain * 1e3:.1f} ms", f"{ours / plain:.1f}"])
+
+    jax.make_jaxpr(measure)()
+    print_table(["20,000 iterations in a trace", "plain", "converted / plain"], rows)
 
 
 def conversion(folder: Path) -> None:
@@ -156,6 +197,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         outside_a_trace(folder)
+        inside_a_trace(folder)
         conversion(folder)
         growth("Lines", long_function, [128, 504, 2000], folder)
         growth("Levels of nesting", nested_function, [1, 2, 5, 10], folder)

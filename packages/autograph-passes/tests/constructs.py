@@ -7,6 +7,7 @@ import collections
 import dataclasses
 import functools
 import itertools
+import math
 import types
 
 from autograph_passes import do_not_convert, register_state
@@ -501,3 +502,51 @@ def appends_in_a_bounded_loop(x, n):
         state = state / 2 if value > 1 else state + value
         outputs.append(state)
     return outputs
+
+
+@case
+def flags_count_as_numbers(x, n):
+    positive = large = False
+    hits = 0
+    if x[0] > 0:
+        positive = True
+    if x[0] > 0.7:
+        large = True
+    earlier = large
+    large |= bool(n > 2)
+    for i in range(4):
+        hits += float(x[i]) > 0
+    return positive + large, 1 - earlier, -positive, hits, {True: 2.0, False: 3.0}.get(large, 0.0)
+
+
+@case
+def set_before_break_and_in_else(x, n):
+    for i in range(4):
+        if x[i] > 5:
+            result = x[i]
+            break
+    else:
+        result = x.sum()
+    return result
+
+
+@case
+def math_and_remainders_of_python_numbers(x, n):
+    phase, total = 0.0, 0.0
+    for step in range(1, n + 1):
+        phase = (phase - 0.75) % 2
+        total += math.floor(math.sqrt(step) * 2.2) + math.exp(-step) + phase // 0.5
+    return x * phase, total
+
+
+@case
+def raises_on_a_path_that_no_input_takes(x, n):
+    if n < 100:
+        y = x * 2
+    else:
+        raise ValueError(f"{n} is too many")
+    for i in range(n):
+        if i > 50:
+            raise OverflowError
+        y = y + 1
+    return y

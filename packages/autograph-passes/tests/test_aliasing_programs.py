@@ -71,4 +71,4 @@ def test_no_wrong_answer(back_end, count, load):
         except Exception as error:
             error.add_note(f"seed {seed}:{source}")
             raise
-    assert staged >= count / 3
+    assert staged >= count / 4

@@ -1,6 +1,8 @@
 """Under torch and ONNX, a carried tensor may grow and shrink."""
 
 import io
+import subprocess
+import sys
 
 import pytest
 
@@ -9,6 +11,8 @@ pytest.importorskip("torch")
 import torch
 from comparing import assert_equal
 from exporting import DYNAMIC, assert_exports, export, operators, runner, to_onnx
+
+from autograph_passes import register_state
 
 ROWS = ({0: DYNAMIC},)
 VECTORS = [(torch.tensor(x),) for x in ([6, 9, 3], [1], [12, 7], [1, 1, 1, 1], [40, 2, 5, 8, 3])]
@@ -65,7 +69,15 @@ def widens_by_broadcasting(x):
     return state
 
 
+def ends_once_no_row_is_left(x):
+    total = x[0] * 0
+    while (x >= 0).any():
+        total, x = total + x.sum(), x[x > 5] - 5
+    return total, (x < 0).all()
+
+
 CASES = [
+    ends_once_no_row_is_left,
     drops_rows_in_nested_loops,
     keeps_three_rows_for_each,
     shrinks_by_slicing,
@@ -99,6 +111,17 @@ def test_program_is_saved_decomposed_and_differentiated():
     assert_equal(*(torch.autograd.grad(f(x).sum(), x) for f in (loaded, squares)))
 
 
+@pytest.mark.slow
+def test_saved_program_loads_in_another_process(tmp_path):
+    path = tmp_path / "program.pt2"
+    torch.export.save(export(shrinks_by_slicing, VECTORS[0], ROWS), path)
+    code = f"""
+import torch, autograph_passes.torch
+print(torch.export.load({str(path)!r}).module()(torch.tensor([1, 0, 1, 1])).item())
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "27\n"
+
+
 def test_fixed_shapes_keep_the_stock_operators():
     def doubles(x):
         while x.sum() < 50:
@@ -129,3 +152,55 @@ def test_loop_body_holds_only_what_changes():
     assert operators(loop.attribute[0].g) == ["Concat", "Abs", "ReduceSum", "Less"]
     assert len(loop.output) == 1
     assert_equal(runner(model)(torch.ones(4, 3)), extends(torch.ones(4, 3)))
+
+
+def until_a_break(x):
+    for _ in range(50):
+        x = x.sin() * 3
+        if x.max() > 2.9:
+            break
+    return x
+
+
+def until_a_flag(x):
+    done = False
+    while not done:
+        x = x.sin() * 3
+        done = x.max() > 2.9
+    return x
+
+
+def until_empty(x):
+    total = x.sum()
+    while x.shape[0] > 0:
+        total, x = total + x.sin().sum(), x[x < x.max()]
+    return total
+
+
+@pytest.mark.parametrize("function", [until_a_break, until_a_flag, until_empty])
+def test_the_body_is_in_the_graph_once(function):
+    x = torch.tensor([0.1, 0.3, 0.2])
+    program = export(function, (x,), ROWS)
+    nodes = [node for module in program.graph_module.modules() for node in module.graph.nodes]
+    assert [node.target for node in nodes].count(torch.ops.aten.sin.default) == 1
+    assert_equal(program.module()(x * 2), function(x * 2))
+
+
+def test_an_inner_loop_starts_from_what_it_carried_before():
+    class Runs:
+        outer = inner = 0
+
+    register_state(Runs, read=lambda runs: {}, write=lambda runs, state: None)
+    runs = Runs()
+
+    def nested(x):
+        while x.numel() > 0:
+            runs.outer += 1
+            while x.min() > 0:
+                runs.inner += 1
+                x = torch.cat([x, x.min()[None]]) - 1
+            x = x[x > 0]
+        return x
+
+    export(nested, VECTORS[0], ROWS)
+    assert runs.inner < 2 * runs.outer

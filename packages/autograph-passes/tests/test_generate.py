@@ -5,11 +5,12 @@ import logging
 import pytest
 
 pytest.importorskip("torch")
-transformers = pytest.importorskip("transformers")
+pytest.importorskip("transformers")
 
 import numpy as np
 import onnx
 import torch
+import transformers
 from exporting import operators, runner
 from tiny_transformers import VOCABULARY, batches, generate, model_that_stops, tiny_model
 

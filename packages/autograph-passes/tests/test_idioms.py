@@ -149,7 +149,7 @@ class SpeechDecoder(nn.Module):
             alignments += [alignment]
             if torch.sigmoid(gate.data) > 0.5:
                 break
-            elif len(frames) == self.limit:
+            if len(frames) == self.limit:
                 print("Warning! Reached max decoder steps")
                 break
         del self.memory, self.hidden, self.attended

@@ -1,5 +1,7 @@
 """Traced once, equal to eager under jax."""
 
+import io
+
 import pytest
 
 pytest.importorskip("jax")
@@ -121,7 +123,7 @@ def test_unrolling_a_long_loop_warns_with_the_cause():
         assert jax.jit(convert(pick))(7.5) == 8
 
 
-def test_a_list_that_the_loop_reads_is_not_collected():
+def test_a_list_that_the_loop_reads_is_carried():
     def running(inputs):
         sums = [0.0]
         for value in inputs:
@@ -129,6 +131,7 @@ def test_a_list_that_the_loop_reads_is_not_collected():
         return jnp.stack(sums)
 
     inputs = jnp.arange(12.0)
+    assert "scan" in primitives(running, inputs)
     assert_equal(jax.jit(convert(running))(inputs), running(inputs))
 
 
@@ -207,3 +210,75 @@ def test_traced_assert_is_checked_when_it_is_reached():
     assert_equal(jax.vmap(convert(guarded))(jnp.array([1.0, 20.0])), jnp.array([1.0, 20.0]))
     with pytest.raises(Exception, match=r"test_jax.py:\d+: assertion failed: must be positive"):
         jax.jit(convert(guarded))(-1.0).block_until_ready()
+
+
+def noisy_rows(rows):
+    np.random.seed(3)
+    return [row + np.random.normal() for row in rows], reads_and_draws(rows)
+
+
+def reads_and_draws(rows):
+    stream, total = io.StringIO("123456789012"), 0
+    for row in rows:
+        total = total + row * int(stream.read(1)) + np.random.normal()
+    return total
+
+
+def completes_the_last_record(rows):
+    last, records = {"value": 0.0, "next": 0.0}, []
+    for value in rows:
+        last["next"] = value
+        last = {"value": value, "next": -1.0}
+        records.append(last)
+    return [record["next"] for record in records]
+
+
+def makes_a_function_for_each(rows):
+    scalers = []
+    for row in rows:
+        scalers.append(lambda x, row=row: x * row)
+    return [scaler(2.0) for scaler in scalers]
+
+
+def appends_every_other(rows):
+    kept = []
+    for index, row in enumerate(rows):
+        if index % 2:
+            kept.append(row)
+    return jnp.stack(kept)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [noisy_rows, completes_the_last_record, makes_a_function_for_each, appends_every_other],
+)
+def test_a_loop_over_rows_is_unrolled_where_one_body_would_differ(function):
+    rows = jnp.arange(12.0)
+    assert_equal(jax.jit(convert(function))(rows), function(rows))
+
+
+def test_format_and_percent_are_printed_at_run_time(capsys):
+    def halve(x):
+        step = 0
+        while x > 1:
+            x, step = x / 2, step + 1
+            print("step {}".format(step), "%d: %.1f" % (step, x))  # noqa: UP031, UP032
+        return x
+
+    jax.jit(convert(halve))(4.0)
+    jax.effects_barrier()
+    assert capsys.readouterr().out == "step 1 1: 2.0\nstep 2 2: 1.0\n"
+
+
+def test_raise_is_checked_when_it_is_reached():
+    def solve(a):
+        x = a
+        for _ in range(20):
+            if abs(x * x - a) < 1e-3:
+                return x
+            x = (x + a / x) / 2
+        raise RuntimeError("no convergence")
+
+    assert_equal(jax.jit(convert(solve))(90.0), solve(90.0))
+    with pytest.raises(Exception, match=r"test_jax.py:\d+: RuntimeError: no convergence"):
+        jax.jit(convert(solve))(-3.0).block_until_ready()

@@ -88,7 +88,29 @@ def reads_tables_at_traced_places(x, n):
     return x, {0: 1.5, 3: 2.5}.get(count, 0.0), {True: 2, False: 3}[count > 2], count in {2: 0}
 
 
+class Hypothesis:
+    def __init__(self):
+        self.tokens, self.score = [], None
+
+    def __len__(self):
+        return len(self.tokens)
+
+    @property
+    def summary(self):
+        return len(self.tokens) + (0.5 if self.score is None else self.score)
+
+
+def counts_in_properties_and_callbacks(x, n):
+    hypothesis = Hypothesis()
+    for value in x:
+        if value > 0:
+            hypothesis.tokens.append(value)
+            hypothesis.score = value
+    return len(hypothesis), hypothesis.summary, sum(map(len, [hypothesis.tokens, [1]]))
+
+
 CASES = [
+    counts_in_properties_and_callbacks,
     reads_the_latest_until_a_break,
     callee_appends_records_under_a_test,
     grows_a_tuple,

@@ -296,3 +296,67 @@ def test_broken_private_hook_is_a_clear_error(hook, monkeypatch):
 def test_jit_trace_is_refused():
     with pytest.raises(StagingError, match="only the path that the example takes"):
         torch.jit.trace(convert(Gate()), torch.ones(3))
+
+
+def test_a_tensor_in_a_plain_attribute_is_carried():
+    class Decoder(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.cache = torch.zeros(6, 3)
+
+        def forward(self, x):
+            for step in range(6):
+                self.cache[step] = x[0]
+                x = x + self.cache[: step + 1].sum(0)
+                if x.abs().sum() > 50:
+                    break
+            return x
+
+    inputs = matrices(1, 1, 1)
+    exported = torch.export.export(convert(Decoder()), inputs[0]).module()
+    for args in inputs:
+        assert_equal(exported(*args), Decoder()(*args))
+
+
+def test_batch_norm_under_a_test_updates_its_statistics():
+    class Gated(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.norm = nn.BatchNorm1d(3)
+
+        def forward(self, x):
+            return self.norm(x) if x.sum() > 0 else x
+
+    x, eager = torch.rand(4, 3) + 1, Gated()
+    exported = torch.export.export(convert(Gated()), (x,)).run_decompositions().module()
+    for sign in (1, -1, 1):
+        assert_equal(exported(sign * x), eager(sign * x))
+    assert_equal(exported.state_dict()["norm.running_mean"], eager.norm.running_mean)
+
+
+def test_layers_on_traced_slices():
+    lstm, linear = nn.LSTM(3, 2), nn.Linear(3, 6)
+
+    def run(x):
+        state, scores = (torch.zeros(1, 1, 2), torch.zeros(1, 1, 2)), linear(x)
+        for t in range(x.size(0)):
+            _, state = lstm(x[t : t + 1, None], state)
+        if (limit := (x[0] > 0).sum()) > 1:
+            scores[0, 1:limit] = -torch.inf
+        return state[0], scores.softmax(-1)
+
+    inputs = matrices(5, 2, 8, 3)
+    exported = export(run, inputs[0], ROWS).module()
+    for args in inputs:
+        assert_equal(exported(*args), run(*args))
+
+
+def test_an_if_in_a_loop_exports_under_no_grad():
+    @torch.no_grad()
+    def settle(x):
+        while x.abs().sum() < 40:
+            x = x * 2 if x.sum() > 0 else x * -3
+        return x
+
+    with torch.no_grad():
+        assert {"Loop", "If"} <= set(assert_exports([settle], matrices(2, 2, 2)))

@@ -46,6 +46,7 @@ def _parse_file(path: str) -> ast.Module:
 
 
 def main(arguments: list[str] | None = None) -> int:
+    """Run the command line, and return its exit status."""
     parser = _parser()
     options = parser.parse_args(arguments)
     path, _, name = options.target.rpartition(":")

@@ -28,8 +28,13 @@ class UnsteadyState(StagingError):
 
 
 class BackendError(AutographError):
-    """The installed framework lacks something that its back end relies on."""
+    """An installed library is missing, or lacks something that this package relies on."""
 
 
 class AutographWarning(UserWarning):
-    """The conversion goes on, but with a weaker guarantee than usual."""
+    """The conversion goes on, but with a weaker guarantee than usual.
+
+    It is given for an untested torch, an `assert` that cannot be checked, a long loop that is
+    unrolled, and a function that runs unconverted because its source is missing, was edited, or is
+    hidden by a decorator.
+    """

@@ -11,10 +11,12 @@ Live = frozenset[str]
 _NOTHING: Live = frozenset()
 
 
-@dataclass(frozen=True)
+@dataclass
 class Liveness:
     """The live variables by statement. A pass adds the statements that it creates."""
 
+    # As the function is entered.
+    at_entry: Live = _NOTHING
     # Once a statement completes normally.
     after: dict[ast.AST, Live] = field(default_factory=dict)
     # Where a jump lands.
@@ -37,7 +39,7 @@ class _Targets:
 def analyse_liveness(function: Function, always_live: Live, variables: Live) -> Liveness:
     """Find the live variables. A statement that calls `locals()` reads all the `variables`."""
     analysis = _Analysis(variables)
-    analysis.block(function.body, always_live, _Targets(always_live))
+    analysis.result.at_entry = analysis.block(function.body, always_live, _Targets(always_live))
     return analysis.result
 
 
@@ -117,7 +119,7 @@ class _Analysis:
         return self.exposed[loop]
 
     def read_at_breaks(self, loop: Loop, live: Live) -> Live:
-        """Those of `live` that some path from the top of the body to a `break` leaves as they are."""
+        """Those of `live` that some path from the top of the body to a `break` does not set."""
         summary = _Analysis(self.variables)
         summary.exposed, summary.summarising = self.exposed, True
         return summary.block(loop.body, _NOTHING, _Targets(on_break=live))

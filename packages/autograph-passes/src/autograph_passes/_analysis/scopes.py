@@ -20,6 +20,8 @@ class Names:
     maybe_writes: set[str] = field(default_factory=set)
     # Used by a nested function, at a time that is not known.
     captured: set[str] = field(default_factory=set)
+    # By `del`, or at the end of an `except ... as` clause.
+    deleted: set[str] = field(default_factory=set)
     globals: set[str] = field(default_factory=set)
     nonlocals: set[str] = field(default_factory=set)
     reads_frame: bool = False
@@ -90,6 +92,8 @@ class _Collector(ast.NodeVisitor):
             self.names.writes.add(node.id)
         if not isinstance(node.ctx, ast.Store):
             self.names.reads.add(node.id)
+        if isinstance(node.ctx, ast.Del):
+            self.names.deleted.add(node.id)
 
     def visit_Constant(self, node: ast.Constant) -> None:
         pass
@@ -149,6 +153,7 @@ class _Collector(ast.NodeVisitor):
     ) -> None:
         if name := node.rest if isinstance(node, ast.MatchMapping) else node.name:
             self.names.writes.add(name)
+            self.names.deleted.update([name] if isinstance(node, ast.ExceptHandler) else [])
         self.generic_visit(node)
 
     visit_MatchStar = visit_MatchMapping = visit_ExceptHandler = visit_MatchAs
@@ -169,6 +174,7 @@ class _Collector(ast.NodeVisitor):
         own = (inner.writes - inner.nonlocals) | inner.globals
         own.update(parameter.arg for parameter in parameters(function))
         self.names.captured |= (inner.reads | inner.captured | inner.nonlocals) - own
+        self.names.deleted |= inner.deleted - own
         self.names.maybe_writes |= (inner.nonlocals | inner.maybe_writes) - own
 
     def visit_ClassDef(self, node: ast.ClassDef) -> None:

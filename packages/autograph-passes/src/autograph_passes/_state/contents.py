@@ -237,7 +237,9 @@ def _write_global(place: Global, contents: Contents) -> None:
 
 def _read_class(cls: type) -> Contents:
     return {
-        attribute(name): value for name, value in vars(cls).items() if not name.startswith("__")
+        attribute(name): value
+        for name, value in vars(cls).items()
+        if not name.startswith("__") and type(value) is not property
     }
 
 

@@ -165,6 +165,13 @@ class Merger:
         """Whether this object was there before the paths."""
         return value in self._snapshot
 
+    def _composites(self) -> list[Container | Placeholder]:
+        return [*self.containers, *self.placeholders]
+
+    def paths(self) -> set[Path]:
+        """The paths of all that has been merged."""
+        return {leaf.path for leaf in self.leaves} | {each.path for each in self._composites()}
+
     def is_changed(self, value: object) -> bool:
         """Whether a path has written to this object."""
         return any(id(value) in changes for changes in self._changes)
@@ -377,7 +384,7 @@ class Merger:
         """Fill the slots, given a value for each leaf."""
         for leaf, value in zip(self.leaves, values, strict=True):
             leaf.merged = value
-        for tree in [*self.containers, *self.placeholders]:
+        for tree in self._composites():
             tree.built = UNSET
         updated: Changes = {}
         for (identity, key), tree in self.trees.items():

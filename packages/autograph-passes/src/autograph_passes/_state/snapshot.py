@@ -52,6 +52,8 @@ class UncarriedWrite:
 
 class Snapshot:
     def __init__(self) -> None:
+        # The user's own classes.
+        self.classes: list[type] = []
         self._reached: dict[int, _Reached] = {}
         self._references: Counter[int] = Counter()
         self._contents: dict[int, tuple[Access, Contents]] = {}
@@ -100,6 +102,7 @@ class Snapshot:
             classes = value.__bases__ if issubclass(type(value), type) else [type(value)]
             yield from (_Reached(cls, None, cls.__name__) for cls in classes)
             if issubclass(type(value), type):
+                self.classes.append(value)
                 for function in _implicit_methods(value):
                     self.watch_globals(function.__code__, function.__globals__, deep=True)
                     yield _Reached(function, reached, VALUE)

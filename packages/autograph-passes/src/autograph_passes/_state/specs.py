@@ -78,7 +78,7 @@ def _is_one_known_size(backend: Backend, one: Any, other: Any) -> bool:
 
 
 def _unlike_items(label: str, first: Spec, second: Spec) -> Mismatch:
-    advice = "The items of a list whose length is traced need one shape; under torch, one size may differ."
+    advice = "Items of a traced number need one shape; under torch, one size may differ."
     return Mismatch(label, f"a list with {describe(first)}", f"with {describe(second)}", advice)
 
 

@@ -1,5 +1,6 @@
 """What this thread's trace has staged so far, and the places in the user's code."""
 
+import contextlib
 import linecache
 import sys
 import threading
@@ -23,7 +24,7 @@ open_regions: list["Region"] = []
 threads_with_placeholders: set[int] = set()
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Site:
     """A statement in converted code, in the frame that is running it."""
 
@@ -80,6 +81,8 @@ class _ThreadState(threading.local):
         self.regions: list[Region] = []
         # How many converted functions that unconverted code has called are running.
         self.entries = 0
+        # What to undo when the outermost of them ends.
+        self.on_exit = contextlib.ExitStack()
         self.reset()
 
     def reset(self) -> None:

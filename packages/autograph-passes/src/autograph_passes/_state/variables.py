@@ -51,6 +51,11 @@ class Variables:
         names, cells = self._assigns.__code__.co_freevars, self._assigns.__closure__ or ()
         return dict(zip(names, cells, strict=True))
 
+    def cell(self, name: str) -> CellType:
+        """`cells[name]`, without making that table."""
+        assert self._assigns is not None and self._assigns.__closure__ is not None
+        return self._assigns.__closure__[self._assigns.__code__.co_freevars.index(name)]
+
     @cached_property
     def _names(self) -> dict[int, str]:
         return {id(cell): name for name, cell in self.cells.items()}

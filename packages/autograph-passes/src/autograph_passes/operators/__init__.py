@@ -1,10 +1,16 @@
 """What converted code calls at run time. Generated code names these; your own should not."""
 
+import builtins as builtins
+from builtins import type as type
+
 from autograph_passes._state.failures import Try as Try
 from autograph_passes._state.optional import narrowed as narrowed
+from autograph_passes._state.trace import open_regions as open_regions
+from autograph_passes._state.trace import threads_with_placeholders
 from autograph_passes.operators._arithmetic import BINARY as _BINARY
 from autograph_passes.operators._arithmetic import negative_exponent as negative_exponent
 from autograph_passes.operators._arithmetic import number as number
+from autograph_passes.operators._builtins import counting as counting
 from autograph_passes.operators._builtins import without as without
 from autograph_passes.operators._calls import callee as callee
 from autograph_passes.operators._comprehensions import keeps as keeps
@@ -36,5 +42,8 @@ from autograph_passes.operators._values import not_ as not_
 from autograph_passes.operators._while_loops import While as While
 from autograph_passes.operators._while_loops import opaque as opaque
 
+# For the fast paths.
+scalars = frozenset({bool, int, float, str})
+placeholders = threads_with_placeholders
 # `add`, `iadd`, `lt` and the rest.
 globals().update(_BINARY)

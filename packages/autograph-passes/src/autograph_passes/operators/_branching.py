@@ -21,6 +21,7 @@ from autograph_passes._state.variables import Variables, parameters_of
 from autograph_passes.backends import UNSET, Backend, Branch, Recording, Spec
 from autograph_passes.backends._registry import backend_of
 from autograph_passes.operators._aliases import AliasWatch, note_origins, watch_items
+from autograph_passes.operators._implicit_methods import convert_implicit_methods
 from autograph_passes.operators._values import not_
 
 _EXPRESSION: Slot = (0, VALUE)
@@ -135,6 +136,8 @@ class Branching:
         self._variables.unbind(dead)
         merged = build(result)
         note_origins(merger)
+        if merger.placeholders:
+            convert_implicit_methods(self._snapshot)
         watch = AliasWatch(merger, self._snapshot, parameters_of(self.site.frame))
         watch.refuse_later_writes(self.site)
         return merged

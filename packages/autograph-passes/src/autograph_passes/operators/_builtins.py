@@ -1,11 +1,13 @@
 """Builtins that also take traced values. Each calls the real one if all its values are plain."""
 
 import builtins
+import collections
 import functools
+import itertools
 import math
 import operator
 from collections.abc import Callable, Iterator
-from types import BuiltinMethodType, GeneratorType
+from types import BuiltinMethodType, FunctionType, GeneratorType, MethodType
 from typing import Any
 
 from autograph_passes._state.contents import access
@@ -24,7 +26,7 @@ from autograph_passes.operators import _loops_in_python as loops
 from autograph_passes.operators._arithmetic import number
 from autograph_passes.operators._identity import id_, isinstance_, type_
 from autograph_passes.operators._sequences import rows, traced_range
-from autograph_passes.operators._subscripts import fixed_length, is_traced_key, lookup, pop
+from autograph_passes.operators._subscripts import dict_get, fixed_length, is_traced_key, pop
 from autograph_passes.operators._text import making_text, print_
 from autograph_passes.operators._values import both, not_, python_bool, select, truth
 
@@ -41,12 +43,21 @@ def _len(value: Any, /) -> Any:
         return length_of(value) if is_traced else len(value)
     sequence = rows(value)
     if sequence is None:
-        return len(value)
+        method = getattr(type(value), "__len__", None) if threads_with_placeholders else None
+        # Python's `len` would ask a traced length for its value.
+        return method(value) if type(method) is FunctionType else len(value)
     length = sequence.length
     return select(length > 0, length, 0) if sequence is value else length
 
 
+def counting(function: Any) -> Any:
+    """What to pass on in place of a variable named `len`."""
+    return _len if function is len and threads_with_placeholders else function
+
+
 def _range(*args: Any, **kwargs: Any) -> Any:
+    if len(args) == 1 and type(args[0]) is int and not kwargs:
+        return range(args[0])
     if backend_of(*args) and len(args) <= 3 and not kwargs:
         return traced_range(*args)
     return range(*args, **kwargs)
@@ -197,18 +208,21 @@ def _method(method: Any) -> Function | None:
         raise refusal(TRACED_LENGTH)
     if not (isinstance(owner, dict | set) and name in _BY_KEY):
         return None
+    if name == "get":
+        return MethodType(dict_get, owner)
 
     def call(*args: Any, **kwargs: Any) -> Any:
         if not (args and is_traced_key(args[0])):
             return method(*args, **kwargs)
-        if name != "get":
-            raise refusal(f"`{name}` cannot take a key that is traced. Use `if` instead.")
-        return lookup(owner, args[0], args[1] if len(args) > 1 else None)
+        raise refusal(f"`{name}` cannot take a key that is traced. Use `if` instead.")
 
     return call
 
 
 _BY_KEY = frozenset({"get", "pop", "setdefault", "add", "remove", "discard"})
+_ITERTOOLS = ("accumulate", "chain", "cycle", "groupby", "islice", "pairwise", "zip_longest")
+_ITEM_BY_ITEM = [iter, sorted, set, frozenset, filter, collections.deque, itertools.product]
+_ITEM_BY_ITEM += [getattr(itertools, name) for name in _ITERTOOLS]
 _TO_INTEGER = ("floor", "ceil", "trunc")
 _MAY_FAIL: dict[str, type[Exception]] = {
     **dict.fromkeys(("sqrt", "log", "log2", "log10", "log1p", "pow", "asin", "acos"), ValueError),
@@ -239,7 +253,7 @@ _STAGED_REPLACEMENTS: dict[Any, Function] = {
     id: id_,
     next: _next,
     **{builtin: making_text(builtin) for builtin in (str, repr, format, ascii)},
-    **{builtin: _with_fixed_lengths(builtin) for builtin in (iter, sorted, set, frozenset, filter)},
+    **{builtin: _with_fixed_lengths(builtin) for builtin in _ITEM_BY_ITEM},
 }
 # By id, since not every callable can be hashed.
 REPLACEMENTS = {id(builtin): function for builtin, function in _REPLACEMENTS.items()}

@@ -19,7 +19,7 @@ from autograph_passes.operators._library_calls import (
     on_columns,
     refuse_outside_effects,
 )
-from autograph_passes.operators._subscripts import fixed_length
+from autograph_passes.operators._subscripts import dict_get, fixed_length
 
 # What `convert` returned, with the function behind it and its `recursive`.
 ENTRY_POINTS: weakref.WeakKeyDictionary[Any, tuple[weakref.ref[FunctionType], bool]] = (
@@ -42,6 +42,8 @@ def callee(function: Any, recursive: bool = True) -> Any:
         name = function.__name__
         if name not in REPLACED_NAMES and name not in STAGED_NAMES:
             return REPLACEMENTS.get(id(function), function)
+        if name == "get" and type(function.__self__) is dict:
+            return MethodType(dict_get, function.__self__)
     elif cls is FunctionType and recursive:
         return _resolved.get(function) or _remember(function)
     elif cls is MethodType and recursive and type(inner := function.__func__) is FunctionType:

@@ -67,6 +67,7 @@ def enter(backend: Backend, call: Callable[[], Any]) -> Any:
         raise
     finally:
         THREAD.entries -= 1
+        THREAD.on_exit.close()
         THREAD.reset()
         forget_callees()
 

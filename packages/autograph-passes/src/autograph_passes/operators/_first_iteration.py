@@ -27,15 +27,13 @@ class FirstIteration:
         self._snapshot.watch(global_generators())
         self._facts = THREAD.regions[-1].facts if THREAD.regions else THREAD.facts
         self._before = dict(self._facts), len(THREAD.final_checks)
-        # Until it is taken back, so that a plain loop pays for a snapshot only once.
-        THREAD.plain_loops.add(site.key)
 
     @classmethod
     def begin(cls, site: Site, variables: Variables) -> "FirstIteration | None":
-        """None if the back end cannot take operations back, or the loop has proved plain."""
-        backend = (
-            tracing_backend() if THREAD.entries and site.key not in THREAD.plain_loops else None
-        )
+        """None if the back end cannot take operations back."""
+        # Until it is taken back, so that a plain loop pays for a snapshot only once.
+        THREAD.plain_loops.add(site.key)
+        backend = tracing_backend() if THREAD.entries else None
         checkpoint = backend and backend.checkpoint()
         return cls(site, backend, checkpoint, variables) if backend and checkpoint else None
 

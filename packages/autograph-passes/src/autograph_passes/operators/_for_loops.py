@@ -8,7 +8,7 @@ from types import CellType
 from typing import Any
 
 from autograph_passes._errors import AutographWarning, UnsteadyState
-from autograph_passes._state.trace import Site, threads_with_placeholders
+from autograph_passes._state.trace import THREAD, Site, threads_with_placeholders
 from autograph_passes._state.variables import Assigns, Variables
 from autograph_passes.backends import Backend
 from autograph_passes.backends._registry import PLAIN_TYPES, backend_of
@@ -55,8 +55,8 @@ class For(Loop):
         is_plain = type(iterable) in PLAIN_TYPES and not threads_with_placeholders
         if is_plain and "stop" not in self._roles:
             return iter(iterable)
-        iterator = iter(rows(iterable) or iterable)
-        rest = remaining(iterator) if type(iterable) is not range else None
+        iterator = iter(iterable if is_plain else rows(iterable) or iterable)
+        rest = None if is_plain else remaining(iterator)
         backend = backend_of(rest.traced) if rest else None
         if backend is None and "stop" not in self._roles:
             return iterator
@@ -74,7 +74,8 @@ class For(Loop):
 
     def _run_natively(self, iterator: Iterator[Any]) -> Steps:
         variables = self._variables
-        whole = remaining(iterator) if variables.stop and self._retries else None
+        is_new = self._site.key not in THREAD.plain_loops
+        whole = remaining(iterator) if is_new and variables.stop and self._retries else None
         if whole and type(whole.length) is int and whole.length > 1:
             first = FirstIteration.begin(self._site, variables)
             if first and not any(map(first.reaches, with_sources(iterator))):
@@ -87,7 +88,7 @@ class For(Loop):
                         return (yield from self._stage(backend, whole, iterator, 0, rolling))
                     return (yield from self._stage(backend, whole.after(1), iterator, peeled=1))
             del first
-        flag = variables.cells[variables.stop] if variables.stop else CellType(False)
+        flag = variables.cell(variables.stop) if variables.stop else CellType(False)
         for item in _Unrestarted(iterator):
             yield item
             if (stopped := flag.cell_contents) is not False:

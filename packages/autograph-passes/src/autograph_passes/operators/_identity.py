@@ -29,6 +29,12 @@ def is_(first: Any, second: Any) -> Any:
                 "a traced value is never `True` or `False` itself. Write `if flag:` or "
                 "`if not flag:`."
             )
+    if (
+        backend_of(first, second)
+        and python_kind(first)
+        and python_kind(first) is python_kind(second)
+    ):
+        raise refusal("`is` cannot compare a traced number. Use `==`.")
     if id(first) in THREAD.identities or id(second) in THREAD.identities:
         _refuse_if_ever_same(first, second)
     return False

@@ -84,7 +84,7 @@ def on_both_sides_of_none(function: Function) -> Function:
     def call(*args: Any, **kwargs: Any) -> Any:
         arguments = _replaced((args, kwargs), narrowed)
         found: list[MaybeNone] = []
-        _replaced(arguments, lambda maybe: found.append(maybe) or maybe)
+        _replaced(arguments, found.append)
         if not found:
             return function(*arguments[0], **arguments[1])
         choice = Branching(Site.of_caller(0), found[0]._is_none, Variables())

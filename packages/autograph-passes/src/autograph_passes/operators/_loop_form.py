@@ -25,7 +25,7 @@ class LoopForm:
         self._slots = {
             slot: (variables.name_at(slot), snapshot.label(slot[0])) for slot in state.trees
         }
-        self._paths = [each.path for each in (*state.leaves, *state.containers)]
+        self._paths = state.paths()
         self._specs = specs
         # For a variable that the loop is the first to set, the value that it got.
         self._first_set = {

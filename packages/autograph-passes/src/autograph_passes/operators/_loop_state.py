@@ -34,8 +34,7 @@ class LoopState(Merger):
         self, iteration: Outcome, trips: Any, *, is_fixed: bool, allows_none: bool
     ) -> "LoopState":
         """The state, still empty, for an iteration that began with this one installed."""
-        carried = {each.path for each in (*self.leaves, *self.containers, *self.placeholders)}
-        state = LoopState(self.backend, self._snapshot, Outcome(), iteration, carried)
+        state = LoopState(self.backend, self._snapshot, Outcome(), iteration, self.paths())
         state._trips, state._is_fixed, state._allows_none = trips, is_fixed, allows_none
         state._stand_ins = {each.path: each.built for each in self.placeholders if each.packing}
         return state

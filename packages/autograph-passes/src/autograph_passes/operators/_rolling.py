@@ -16,6 +16,7 @@ from autograph_passes._state.variables import Variables, parameters_of
 from autograph_passes.backends import UNSET, Backend, Body, Carry, Recording, Spec
 from autograph_passes.operators._aliases import AliasWatch, note_origins, watch_items
 from autograph_passes.operators._attempts import take_back
+from autograph_passes.operators._implicit_methods import convert_implicit_methods
 from autograph_passes.operators._loop_form import LoopForm
 from autograph_passes.operators._loop_state import Collected, LoopState
 
@@ -139,6 +140,8 @@ class Rolling:
         )
         self._state.install(recording.inputs)
         note_origins(self._state, in_loop=True)
+        if self._state.placeholders:
+            convert_implicit_methods(self.snapshot)
         if self._variables.stop:
             self._variables[self._variables.stop] = False
         return region

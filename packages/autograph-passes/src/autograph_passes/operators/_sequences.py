@@ -102,7 +102,7 @@ def _counting(start: Any, step: Any) -> Callable[[Any], Any]:
 
 
 def rows(value: Any) -> Indexed | None:
-    """`value` itself if it is a traced range; the rows of a traced array; a list of traced length."""
+    """The items of a traced range, of a traced array, or of a list of traced length."""
     if type(value) is Indexed:
         return value
     if has_traced_length(value):

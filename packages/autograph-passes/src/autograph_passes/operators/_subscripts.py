@@ -143,6 +143,13 @@ def lookup(mapping: Mapping[Any, Any], index: Any, default: Any = UNSET) -> Any:
     return packed(backend, options).item(position)
 
 
+def dict_get(mapping: dict[Any, Any], index: Any, default: Any = None, /) -> Any:
+    """`dict.get`."""
+    if type(index) in _PLAIN_KEYS or not is_traced_key(index):
+        return dict.get(mapping, index, default)
+    return lookup(mapping, index, default)
+
+
 def contains(member: Any, container: Any) -> Any:
     """`member in container`."""
     if type(member) in _PLAIN_KEYS and type(container) is not list and type(container) is not tuple:

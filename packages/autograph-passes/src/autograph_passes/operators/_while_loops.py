@@ -27,30 +27,29 @@ MOST_UNROLLED = 64
 class While(Loop):
     """Decides whether a `while` statement runs its body again."""
 
-    _is_plain = False
+    # True once a plain test needs no call of `again`.
+    is_plain = False
 
     def __init__(self, assigns: Assigns = None, **roles: Any) -> None:
         self._assigns, self._roles = assigns, roles
 
     def again(self, test: Any) -> bool:
         """Take the value of the loop's test."""
-        if self._is_plain and (test is True or test is False):
-            return test
         test = truth(test)
         if self._steps is None and test is not False:
             self._site = Site.of_caller()
-            if test is True and (self._is_plain or self._site.key in THREAD.plain_loops):
-                self._is_plain = True
+            if test is True and (self.is_plain or self._site.key in THREAD.plain_loops):
+                self.is_plain = True
                 return True
             self._variables = Variables(self._assigns, **self._roles)
             self._steps = self._start() if test is True else self._stage(test, peeled=0)
-            self._is_plain, test = False, None
+            self.is_plain, test = False, None
         if self._steps is None:
             return False
         try:
             return bool(self._steps.send(test))
         except StopIteration as stop:
-            self._steps, self._is_plain = None, True
+            self._steps, self.is_plain = None, True
             return bool(stop.value)
 
     def _start(self) -> Generator[Any, Any, Any]:

@@ -11,6 +11,7 @@ from autograph_passes.passes._pipeline import (
     control_flow,
     exceptions,
     expressions,
+    fast_paths,
     returns,
     values,
 )
@@ -26,6 +27,7 @@ __all__ = [
     "control_flow",
     "exceptions",
     "expressions",
+    "fast_paths",
     "returns",
     "values",
 ]

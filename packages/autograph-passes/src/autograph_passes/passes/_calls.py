@@ -3,10 +3,11 @@
 import ast
 
 from autograph_passes._analysis.scopes import reads_frame
-from autograph_passes._source.nodes import is_variable, name_of
+from autograph_passes._source.nodes import copy_tree, is_variable, name_of
 from autograph_passes.passes._function import Function, ScopeTransformer
 
 _LEFT_ALONE = ("super", "breakpoint", "pdb", "ipdb")
+_NEVER_REPLACED = ("abs", "chr", "ord", "list", "tuple")
 _LOGGING = {"debug", "info", "warn", "warning", "error"}
 
 
@@ -53,6 +54,10 @@ class _Calls(ScopeTransformer):
             self._messages.update(node.args)
         self.generic_visit(node)
         function, callee = self.function, node.func
+        # As in `max(lists, key=len)`, where a list may have a traced length.
+        node.args = [*map(self._as_callback, node.args)]
+        for keyword in node.keywords:
+            keyword.value = self._as_callback(keyword.value)
         root = callee.value if isinstance(callee, ast.Attribute) else callee
         if is_variable(root, *_LEFT_ALONE) or reads_frame(node) or function.is_operator_call(node):
             return node
@@ -63,7 +68,16 @@ class _Calls(ScopeTransformer):
             )
         elif not (name_of(callee) == "format" and node in self._messages):
             node.func = function.call("callee", callee, callee, *[False] * (not function.recursive))
+            if is_variable(callee, *_NEVER_REPLACED):
+                test = f"{name_of(callee)} is ag.builtins.{name_of(callee)}"
+                node.func = function.fast_path([], copy_tree(callee), node.func, test)
+            elif isinstance(root, ast.Name) and root is not callee and name_of(callee) == "append":
+                test = f"ag.type({root.id}) is ag.builtins.list"
+                node.func = function.fast_path([], copy_tree(callee), node.func, test)
         return node
+
+    def _as_callback(self, node: ast.expr) -> ast.expr:
+        return self.function.through("counting", node) if is_variable(node, "len") else node
 
     def visit_withitem(self, node: ast.withitem) -> ast.AST:
         if isinstance(node.context_expr, ast.Call):

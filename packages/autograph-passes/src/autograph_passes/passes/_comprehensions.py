@@ -45,13 +45,23 @@ class _Comprehensions(ScopeTransformer):
             number = function.namer.number()
             test = last.ifs[0] if len(last.ifs) == 1 else ast.BoolOp(ast.And(), last.ifs)
             function.tests.add(ast.copy_location(test, last.ifs[0]))
-            last.ifs = [function.call("keeps", test, number, test)]
-            node.elt = function.call("kept", node.elt, number, node.elt)
+            last.ifs = [self._through("keeps", number, test)]
+            node.elt = self._through("kept", number, node.elt)
         if isinstance(first.iter, LITERALS):
             return node
         name = function.namer.new("items")
         items, first.iter = first.iter, function.expression("X", first.iter, X=name)
         comprehension = function.expression(f"lambda {name}: X", node, X=node)
         return function.call("mapped", node, comprehension, items)
+
+    def _through(self, operator: str, number: int, value: ast.expr) -> ast.expr:
+        """The operator around `value`. A fast path needs none, while nothing is being staged."""
+        function = self.function
+        if not (isinstance(value, ast.IfExp) and value in function.fast_paths):
+            return function.call(operator, value, number, value)
+        function.tests.update([value.orelse] if value in function.tests else [])
+        value.test = function.expression("X and not ag.open_regions", value, X=value.test)
+        value.orelse = function.call(operator, value, number, value.orelse)
+        return value
 
     visit_SetComp = visit_DictComp = visit_GeneratorExp = visit_ListComp

@@ -155,7 +155,7 @@ class _ControlFlow:
         own.height += 2 * retries
         if isinstance(node, ast.For):
             options |= {
-                "appends": self._listed(appended - stageable.assigned),
+                "appends": self._listed(appended - stageable.assigned - function.namer.generated),
                 "too_deep": not retries,
             }
             start = function.call("For", node, node.iter, *closure, **options)
@@ -163,7 +163,11 @@ class _ControlFlow:
         else:
             start = function.call("While", node, *closure, **options)
             node.test = function.expression(
-                "X.again(X.failed or TEST)", node, X=name, TEST=node.test
+                "(GO := X.failed or TEST) is True and X.is_plain or X.again(GO)",
+                node,
+                X=name,
+                GO=function.namer.new("test"),
+                TEST=node.test,
             )
         template = "X = START\n" + ("while X.pending:\n with X: LOOP" if retries else "LOOP")
         # No `break` is left in the body, so the `else` always follows.
@@ -213,22 +217,21 @@ def _blocks_opened_by(node: ast.stmt) -> int:
 
 def _only_appended_to(body: Block) -> set[str]:
     """The variables whose only use in `body` is to call their `append`."""
-    calls = [
+    methods = [
         statement.value.func
         for statement in walk_statements(body)
         if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call)
     ]
-    # The calls pass may have wrapped the method.
-    methods = [call.args[0] if isinstance(call, ast.Call) and call.args else call for call in calls]
-    appends = Counter(
-        method.value.id
-        for method in methods
-        if isinstance(method, ast.Attribute)
-        and method.attr == "append"
-        and isinstance(method.value, ast.Name)
-    )
-    if not appends:
-        return set()
-    nodes = (node for statement in body for node in ast.walk(statement))
-    uses = Counter(node.id for node in nodes if isinstance(node, ast.Name))
+    appends: Counter[str] = Counter()
+    for method in methods:
+        # The calls pass puts the method into a fast path.
+        plain = method.body if isinstance(method, ast.IfExp) else method
+        if isinstance(plain, ast.Attribute) and plain.attr == "append":
+            appends += _uses([method]) if isinstance(plain.value, ast.Name) else Counter()
+    uses = _uses(body) if appends else appends
     return {name for name, count in appends.items() if uses[name] == count}
+
+
+def _uses(trees: Iterable[ast.AST]) -> Counter[str]:
+    nodes = (node for tree in trees for node in ast.walk(tree))
+    return Counter(node.id for node in nodes if isinstance(node, ast.Name))

@@ -66,6 +66,8 @@ class Function:
         self.result: str | None = None
         # Expressions of which only the truth is used.
         self.tests: set[ast.expr] = set()
+        # Conditional expressions of which only the `else` is still to be rewritten.
+        self.fast_paths: set[ast.AST] = set()
         self._owner = owner.lstrip("_")
 
     def statements(self, template: str, at: Located, **parts: Part) -> Block:
@@ -97,6 +99,21 @@ class Function:
         """`value`, passed through a run-time operator."""
         return self.call(operator, value, value)
 
+    def fast_path(
+        self, variables: Iterable[str], plain: ast.expr, general: ast.expr, also: str = ""
+    ) -> ast.expr:
+        """`plain` if these variables hold plain values and `also` holds, or else `general`."""
+        tests = [
+            f"{name} is False" if name in self.flags else f"ag.type({name}) in ag.scalars"
+            for name in variables
+        ]
+        tests += [also] * bool(also)
+        choice = self.expression(
+            f"PLAIN if {' and '.join(tests)} else GENERAL", general, PLAIN=plain, GENERAL=general
+        )
+        self.fast_paths.add(choice)
+        return choice
+
     def is_operator_call(self, node: ast.Call) -> bool:
         """Whether an earlier pass made this call."""
         owner = node.func.value if isinstance(node.func, ast.Attribute) else None
@@ -126,6 +143,14 @@ class ScopeTransformer(ast.NodeTransformer):
     def run(self) -> None:
         """Rewrite the function's body."""
         self.function.node.body = self.visit_each(self.function.node.body)
+
+    def visit(self, node: ast.AST) -> Any:
+        """Rewrite a node."""
+        if isinstance(node, ast.IfExp) and node in self.function.fast_paths:
+            self.function.tests.update([node.orelse] if node in self.function.tests else [])
+            node.orelse = self.visit(node.orelse)
+            return node
+        return super().visit(node)
 
     def visit_each(self, items: Iterable[ast.AST | None]) -> list[Any]:
         """The rewritten items. A statement may become several."""

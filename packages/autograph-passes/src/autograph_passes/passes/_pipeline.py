@@ -19,6 +19,7 @@ from autograph_passes.passes import (
     _control_flow,
     _exceptions,
     _expressions,
+    _fast_paths,
     _returns,
     _values,
 )
@@ -41,6 +42,7 @@ ALL = (
     returns := Pass("returns", _returns.rewrite),
     continues := Pass("continues", _continues.rewrite),
     breaks := Pass("breaks", _breaks.rewrite),
+    fast_paths := Pass("fast_paths", _fast_paths.rewrite),
     comprehensions := Pass("comprehensions", _comprehensions.rewrite),
     calls := Pass("calls", _calls.rewrite),
     expressions := Pass("expressions", _expressions.rewrite),

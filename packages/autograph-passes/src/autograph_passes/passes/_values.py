@@ -9,7 +9,7 @@ from autograph_passes._analysis.blocks import suspends
 from autograph_passes._source.nodes import copy_tree
 from autograph_passes.passes._function import Function, ScopeTransformer
 
-_ARITHMETIC: dict[type, str] = {
+ARITHMETIC: dict[type, str] = {
     ast.Add: "add",
     ast.Sub: "sub",
     ast.Mult: "mul",
@@ -27,6 +27,7 @@ _COMPARISONS: dict[type, str] = {
     ast.Gt: "gt",
     ast.GtE: "ge",
 }
+_NO_PLACEHOLDERS = "not ag.placeholders"
 _DIVISIONS = ast.Div | ast.FloorDiv | ast.Mod | ast.Pow
 
 
@@ -55,14 +56,14 @@ class _Values(ScopeTransformer):
             node.right = function.through("negative_exponent", node.right)
         if kind in _LOGICAL:
             return function.call(f"bit_{_LOGICAL[kind]}", node, node.left, node.right)
-        if kind not in _ARITHMETIC or _is_constant(node.left, str, bytes):
+        if kind not in ARITHMETIC or _is_constant(node.left, str, bytes):
             return node
         result: ast.expr = node
         may_fail = isinstance(node.op, _DIVISIONS) and not _is_number(node.right)
         if not may_fail and (_is_number(node.left) or _is_number(node.right)):
             node.left, node.right = self._as_number(node.left), self._as_number(node.right)
         elif may_fail or not self._numeric >= {node.left, node.right}:
-            result = function.call(_ARITHMETIC[kind], node, node.left, node.right)
+            result = function.call(ARITHMETIC[kind], node, node.left, node.right)
         self._numeric.add(result)
         return result
 
@@ -73,12 +74,17 @@ class _Values(ScopeTransformer):
         return node
 
     def _as_number(self, node: ast.expr) -> ast.expr:
-        is_known = _is_number(node) or node in self._numeric
+        general = (
+            node.orelse
+            if isinstance(node, ast.IfExp) and node in self.function.fast_paths
+            else node
+        )
+        is_known = _is_number(node) or general in self._numeric
         return node if is_known else self.function.through("number", node)
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST | list[ast.stmt]:
         function, target = self.function, node.target
-        name = _ARITHMETIC.get(type(node.op)) or _LOGICAL.get(type(node.op))
+        name = ARITHMETIC.get(type(node.op)) or _LOGICAL.get(type(node.op))
         if (
             name is None
             or suspends(node)
@@ -127,8 +133,14 @@ class _Values(ScopeTransformer):
         if slices and isinstance(node.slice, ast.Tuple):
             return node
         if isinstance(node.ctx, ast.Load) and not slices:
-            return function.call("item", node, node.value, node.slice)
-        node.value = function.through("subscripted", node.value)
+            general = function.call("item", node, node.value, node.slice)
+            if not (_dotted(node.value) and isinstance(node.slice, ast.Name | ast.Constant)):
+                return general
+            index = [node.slice.id] if isinstance(node.slice, ast.Name) else []
+            return function.fast_path(index, copy_tree(node), general, _NO_PLACEHOLDERS)
+        plain, node.value = node.value, function.through("subscripted", node.value)
+        if _dotted(plain):
+            node.value = function.fast_path([], copy_tree(plain), node.value, _NO_PLACEHOLDERS)
         if not slices:
             node.slice = self._as_key(node.slice)
         return node
@@ -145,7 +157,12 @@ class _Values(ScopeTransformer):
 
     def _as_key(self, node: ast.expr) -> ast.expr:
         is_plain = isinstance(node, ast.Constant | ast.Starred) or node in self._numeric
-        return node if is_plain or _is_number(node) else self.function.through("key", node)
+        if is_plain or _is_number(node):
+            return node
+        checked = self.function.through("key", node)
+        if not isinstance(node, ast.Name):
+            return checked
+        return self.function.fast_path([node.id], copy_tree(node), checked)
 
     def visit_Assign(self, node: ast.Assign) -> ast.stmt:
         unpacks = any(isinstance(target, ast.Tuple | ast.List) for target in node.targets)

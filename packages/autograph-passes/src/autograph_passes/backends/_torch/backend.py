@@ -163,7 +163,7 @@ class _TorchBackend(Backend):
             return "the items of this list may differ in a size in which this needs them to agree."
         if isinstance(error, UnknownRank):
             return (
-                "`squeeze` would drop an axis whose size is traced only when that is 1, but a graph "
+                "`squeeze` would drop an axis whose size is traced only if that is 1, but a graph "
                 "needs one number of dimensions. Name the other axes, as in `squeeze(1)`."
             )
         if not isinstance(error, GuardOnDataDependentSymNode):

@@ -8,9 +8,8 @@ from torch import fx
 
 from autograph_passes.backends._torch import internals
 
-_ELEMENTWISE = frozenset(
-    "bitwise_not logical_not __and__ __or__ logical_and logical_or eq ne lt le gt ge".split()
-)
+_ELEMENTWISE = {"bitwise_not", "logical_not", "__and__", "__or__", "logical_and", "logical_or"}
+_ELEMENTWISE |= {"eq", "ne", "lt", "le", "gt", "ge"}
 _MOST_NODES_SCANNED = 200
 
 

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from types import FunctionType
 from typing import Any
 
+import torch
+
 from autograph_passes._origins import OPTED_OUT, is_library_function
 
 Convert = Callable[[Any], Any]
@@ -45,7 +47,7 @@ def with_converted_forward(module: Any, call: Callable[..., Any], convert: Conve
     """Call a module as usual, hooks and all, with its `forward` converted for that long."""
 
     def run(*args: Any, **kwargs: Any) -> Any:
-        patched = dict(_converted_forwards(module, convert))
+        patched: dict[torch.nn.Module, Any] = dict(_converted_forwards(module, convert))
         before = {each: vars(each).get("forward") for each in patched}
         for each, forward in patched.items():
             vars(each)["forward"] = forward
