@@ -3,6 +3,7 @@
 from __future__ import annotations
 import __future__
 
+import functools
 import importlib
 import linecache
 import os
@@ -37,7 +38,7 @@ def load_function(
         folder = _unpack(program.asset, asset_folder)
         vars(module)[ASSET] = os.path.join(folder, program.asset_file).rstrip(os.sep)
         sys.path.insert(0, folder)
-    codes, listings = _compile(program, file)
+    codes, listings = compile_program(program, file)
     linecache.cache.update(listings)
     for code in codes:
         exec(code, vars(module))
@@ -49,7 +50,10 @@ def _function_in(module: types.ModuleType, program: Program) -> Callable[..., An
     return getattr(function, "python_func", function)
 
 
-def _compile(program: Program, file: str | None) -> tuple[list[types.CodeType], dict[str, Any]]:
+@functools.lru_cache(maxsize=256)
+def compile_program(
+    program: Program, file: str | None
+) -> tuple[list[types.CodeType], dict[str, Any]]:
     """Code at the author's line numbers, and linecache entries for files that are not here."""
     flags = __future__.annotations.compiler_flag if program.postponed else 0
     codes = []

@@ -13,6 +13,7 @@ import os
 
 from component_sdk._runner.disk import modules, usage
 from component_sdk._runner.disk.contents import ABSENT, digest_of
+from component_sdk._runner.model.jobs import Job
 
 
 def variable_fingerprint(value: str | None) -> str:
@@ -37,3 +38,8 @@ def holds(subject: str, fingerprint: str, search_path: list[str], root: str) -> 
     if kind == "folder":
         return usage.listing_fingerprint(name, root) == fingerprint
     return present(subject, search_path) == fingerprint
+
+
+def project_fingerprint(job: Job) -> str:
+    """Of the folders that relative paths and `__file__` start from."""
+    return digest_of([job.working_folder, os.path.dirname(getattr(job.code, "file", None) or "")])

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import json
 import os
 import re
@@ -74,6 +75,18 @@ def loaded_file(name: str) -> str | None:
     except AttributeError:
         return None
     return spec.origin if getattr(spec, "has_location", False) else None
+
+
+def newest_module() -> str:
+    return next(reversed(sys.modules))
+
+
+def loaded_after(name: str) -> list[str]:
+    """The modules that came after this one, newest first.
+
+    Unlike a difference of sets, this leaves alone the memory that a forked process shares.
+    """
+    return list(itertools.takewhile(name.__ne__, reversed(sys.modules)))
 
 
 def loaded_own_modules(names: Iterable[str]) -> dict[str, str]:

@@ -20,7 +20,7 @@ class InProcess:
 
     def __init__(self) -> None:
         self._job: Job | None = None
-        self._known_modules = frozenset(sys.modules)
+        self._last_known_module = modules.newest_module()
 
     def has_room(self, job: Job) -> bool:
         return self._job is None
@@ -46,7 +46,7 @@ class InProcess:
         self._job = None
 
     def _launch(self, call: task.Call) -> task.Report:
-        with task.running(copy.deepcopy(call), self._known_modules, _post_mortem) as report:
+        with task.running(copy.deepcopy(call), self._last_known_module, _post_mortem) as report:
             return report
 
 

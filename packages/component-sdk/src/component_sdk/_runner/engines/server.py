@@ -23,8 +23,9 @@ from component_sdk._runner.execution import attempt, audit
 from component_sdk._runner.execution.failures import describe
 from component_sdk._runner.execution.task import Call, Report
 from component_sdk._runner.model.formatting import describe_exit
-from component_sdk._runner.model.jobs import Job, Outcome, log_of
+from component_sdk._runner.model.jobs import Job, OurFunction, Outcome, log_of
 from component_sdk._runner.model.records import Failure
+from component_sdk._runtime.loading import compile_program
 
 _POLL_SECONDS = 0.1
 # Enough for multiprocessing's resource tracker to remove its shared memory.
@@ -61,7 +62,7 @@ class _TemporaryFiles(audit.Observer):
 class _Server:
     def __init__(self, connection: socket.socket) -> None:
         self._connection = connection
-        self._known_modules, self._own_path = frozenset(sys.modules), list(sys.path)
+        self._last_known_module, self._own_path = modules.newest_module(), list(sys.path)
         self._preloaded: set[str] = set()
         self._can_fork = system.is_fork_safe()
         self._environment = dict(os.environ)
@@ -92,6 +93,9 @@ class _Server:
         # A container engine's helpers must outlive its client.
         system.adopt_orphans(not call.job.in_container)
         self._preload(call.job)
+        if isinstance(code := call.job.code, OurFunction):
+            with contextlib.suppress(SyntaxError, ValueError):  # which the task will report
+                compile_program(code.program, code.file)  # once, for every fork
         with _terminal(call.job.terminal_width) as terminal:
             child = self._fork(call) if self._can_fork else self._spawn(call)
             stopped = self._supervise(child, terminal)
@@ -137,7 +141,7 @@ class _Server:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         for end in (self._connection, self._wakeup, self._wakeup_writer):
             end.close()
-        return task_process.run_forked(call, self._known_modules)
+        return task_process.run_forked(call, self._last_known_module)
 
     def _spawn(self, call: Call) -> Any:
         import subprocess

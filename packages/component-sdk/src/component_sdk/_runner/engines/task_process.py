@@ -35,15 +35,15 @@ def main() -> None:
     os.unlink(message_file(call))
     sys.path[:] = dict.fromkeys([*call.job.search_path, *sys.path])
     use_unbuffered_streams()
-    _run(call, frozenset(sys.modules), lambda: None)
+    _run(call, modules.newest_module(), lambda: None)
 
 
-def run_forked(call: task.Call, known_modules: frozenset[str]) -> NoReturn:
+def run_forked(call: task.Call, last_known_module: str) -> NoReturn:
     status = 1
     try:
-        inherited = set(sys.modules)
+        inherited = modules.newest_module()
         _reseed()
-        _run(call, known_modules, lambda: _finalize(inherited))
+        _run(call, last_known_module, lambda: _finalize(inherited))
         status = 0
     finally:
         os._exit(status)  # the stack below is the server's
@@ -59,11 +59,11 @@ def use_unbuffered_streams() -> None:
     faulthandler.enable(2)
 
 
-def _run(call: task.Call, known_modules: frozenset[str], finalize: Callable[[], None]) -> None:
+def _run(call: task.Call, last_known_module: str, finalize: Callable[[], None]) -> None:
     system.die_with_parent()
     signal.signal(signal.SIGINT, _on_interrupt)
     process = os.getpid()
-    with task.running(call, known_modules) as report:
+    with task.running(call, last_known_module) as report:
         if os.getpid() == process:  # and not a child that the task forked, which came back here
             with open(message_file(call), "wb") as file:
                 pickle.dump(report, file)
@@ -87,7 +87,7 @@ def _reseed() -> None:
         sys.modules["torch"].default_generator.seed()
 
 
-def _finalize(inherited: set[str]) -> None:
+def _finalize(inherited: str) -> None:
     """Take the steps of Python's exit, for the objects that the task made.
 
     The interpreter's own finalization also frees every inherited object, which copies all of the
@@ -96,7 +96,7 @@ def _finalize(inherited: set[str]) -> None:
     if threading := sys.modules.get("threading"):
         threading._shutdown()
     atexit._run_exitfuncs()
-    own = [MODULE, *reversed(list(modules.loaded_own_modules(sys.modules.keys() - inherited)))]
+    own = [MODULE, *modules.loaded_own_modules(modules.loaded_after(inherited))]
     for namespace in (vars(sys.modules[name]) for name in own if name in sys.modules):
         for name in reversed(list(namespace)):
             if not name.startswith("__") and not isinstance(namespace[name], ModuleType | type):

@@ -9,7 +9,6 @@ import os
 import re
 import subprocess
 import sys
-import sysconfig
 from typing import NamedTuple
 
 from component_sdk._ir.command import pip_options
@@ -26,6 +25,8 @@ class Environment(NamedTuple):
     folder: str
 
     def path(self, name: str) -> str:
+        import sysconfig
+
         bases = dict.fromkeys(("base", "platbase"), self.folder)
         return sysconfig.get_path(name, "venv", bases)
 

@@ -40,12 +40,12 @@ class Report(NamedTuple):
 @contextlib.contextmanager
 def running(
     call: Call,
-    known_modules: frozenset[str],
+    last_known_module: str,
     on_error: Callable[[BaseException], None] | None = None,
 ) -> Iterator[Report]:
     """Run the task, and keep watching its files until the block ends, for its exit hooks.
 
-    `known_modules` were loaded before the task or its preloading, and are none of its libraries.
+    The libraries that were loaded after `last_known_module` count as the task's.
     """
     os.environ[CHECKPOINT_VARIABLE] = call.checkpoint
     trace = Trace(call.job, call.checkpoint + checkpoints.LIST_SUFFIX)
@@ -56,7 +56,7 @@ def running(
         try:
             with trace.watching():
                 output = _call_to_its_exit(call)
-            loaded = sys.modules.keys() - known_modules
+            loaded = set(modules.loaded_after(last_known_module))
             loaded.update(getattr(call.job.code, "imported_names", ()))
             report = Report(output, libraries=tuple(modules.loaded_libraries(loaded)))
         except BaseException as error:

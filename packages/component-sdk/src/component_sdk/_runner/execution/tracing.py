@@ -45,7 +45,7 @@ class Trace(Observer):
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
-        before, ordinary = set(sys.modules), SourceFileLoader.get_code
+        before, ordinary = modules.newest_module(), SourceFileLoader.get_code
         compiled: set[str] = set()
 
         def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
@@ -67,7 +67,7 @@ class Trace(Observer):
             SourceFileLoader.get_code = ordinary  # type: ignore[method-assign]
             with contextlib.suppress(ValueError):
                 sys.meta_path.remove(self)
-            for name, file in modules.loaded_own_modules(sys.modules.keys() - before).items():
+            for name, file in modules.loaded_own_modules(modules.loaded_after(before)).items():
                 if file not in compiled:  # an extension, or from a zip archive
                     self._note_module(name, file, modules.file_fingerprint(file))
 
@@ -138,7 +138,7 @@ class Trace(Observer):
         """A copy of the project would use its own file, so the result is tied to this one."""
         self._note(f"{kind}:{path}", fingerprint)
         if "project:" not in self._noted and not self._is_given(path):
-            self._note("project:", project_fingerprint(self._job))
+            self._note("project:", conditions.project_fingerprint(self._job))
 
     def _is_given(self, path: str) -> bool:
         texts = (value for value in self._job.inputs.parameters.values() if isinstance(value, str))
@@ -153,11 +153,6 @@ class Trace(Observer):
         if subject not in self._noted:
             self._noted.add(subject)
             os.write(self._listing, json.dumps([subject, fingerprint]).encode() + b"\n")
-
-
-def project_fingerprint(job: Job) -> str:
-    """Of the folders that relative paths and `__file__` start from."""
-    return digest_of([job.working_folder, os.path.dirname(getattr(job.code, "file", None) or "")])
 
 
 def _module_of(frame: FrameType) -> str:

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 from component_sdk._ir.command import fingerprint, imported_modules, read_program
 from component_sdk._ir.spec import FINAL_STATUS, IR, STRING, TASK_CONFIG
+from component_sdk._runner.disk.conditions import project_fingerprint
 from component_sdk._runner.disk.contents import digest_of
 from component_sdk._runner.execution import environments, kfp_components
 from component_sdk._runner.execution.exchange import schema_of
 from component_sdk._runner.execution.preload import find_preload
-from component_sdk._runner.execution.tracing import project_fingerprint
 from component_sdk._runner.flow import placeholders
 from component_sdk._runner.flow.graph import Node
 from component_sdk._runner.flow.wiring import with_unset
