@@ -19,6 +19,10 @@ EDITS = {
         "try: return open(HERE + '/n.txt').read()\n    except OSError: return '0'",
         *("n.txt", None, "2", "02"),
     ),
+    "a file that it only looked for": (
+        "return str(int(os.path.exists(HERE + '/n.txt')))",
+        *("n.txt", None, "", "01"),
+    ),
     "a folder's names": (
         "return str(len(glob.glob(HERE + '/*.txt')))",
         *("n.txt", None, "", "01"),
@@ -85,6 +89,16 @@ def test_a_tasks_own_files_and_a_librarys_cache_do_not_count(local_project, monk
     local_project.write("notes.txt", "")
     local_project.edit("flow.py", "@dsl", "# a comment\n@dsl")
     assert ran(local_project.run()) == []
+
+
+def test_a_file_that_a_parameter_names_counts_though_no_open_is_seen(go):
+    @dsl.component
+    def read(path: str) -> str:
+        return os.popen(f"cat {path}").read()
+
+    for text in "ab":
+        Path("rows").write_text(text)
+        assert go(read, {"path": "rows"}).outputs["Output"] == text
 
 
 def test_a_copy_of_the_project_uses_its_own_files(local_project, monkeypatch, tmp_path):

@@ -4,7 +4,7 @@
 | --- | --- | --- |
 | `module`, `library` | import name | of the file's bytes, or the installed release |
 | `file` | path of a module loaded by path | of its bytes |
-| `data`, `folder` | path | see `usage` |
+| `data`, `folder`, `path` | path | of its contents, its names, or whether it exists |
 | `variable` | environment variable | of its value |
 | `project` | | of the working folder and the script's, if the task used a path of its own |
 """
@@ -35,6 +35,8 @@ def holds(subject: str, fingerprint: str, search_path: list[str], root: str) -> 
     kind, _, name = subject.partition(":")
     if kind == "data":
         return usage.file_matches(name, fingerprint)
+    if kind == "path":
+        return usage.existence_fingerprint(name) == fingerprint
     if kind == "folder":
         return usage.listing_fingerprint(name, root) == fingerprint
     return present(subject, search_path) == fingerprint

@@ -49,6 +49,13 @@ def file_matches(path: str, fingerprint: str) -> bool:
         return fingerprint == ABSENT
 
 
+def existence_fingerprint(path: str) -> str:
+    try:
+        return "folder" if stat.S_ISDIR(os.stat(path).st_mode) else "file"
+    except (OSError, ValueError):
+        return ABSENT
+
+
 def listing_fingerprint(folder: str, root: str) -> str:
     """Of the names in a folder, without those that running a pipeline adds."""
     try:

@@ -44,12 +44,14 @@ class Checkpoint:
             if kind == "data" and fingerprint == ABSENT and WRITTEN + path in noted:
                 # The task made the file because it was missing, as a download does.
                 fingerprint = usage.FileFingerprints().take(path) or ABSENT
+            elif kind == "path" and fingerprint == ABSENT and WRITTEN + path in noted:
+                fingerprint = usage.existence_fingerprint(path)
             if not subject.startswith((WRITTEN, TEMPORARY)):
                 found[subject.removeprefix(READ_IN_CALL)] = fingerprint
         return found
 
     def is_current(self, search_path: list[str], root: str) -> bool:
-        """Files that the task itself wrote, and variables that a call read, cost no progress."""
+        """Its own files, marker files and the variables that a call read cost no progress."""
         noted = self.notes()
         written = [
             subject.removeprefix(WRITTEN) for subject in noted if subject.startswith(WRITTEN)
@@ -59,7 +61,7 @@ class Checkpoint:
         return all(
             conditions.holds(subject, fingerprint, search_path, root)
             for subject, fingerprint in noted.items()
-            if not subject.startswith((WRITTEN, TEMPORARY, READ_IN_CALL, "project:"))
+            if not subject.startswith((WRITTEN, TEMPORARY, READ_IN_CALL, "project:", "path:"))
             and subject not in touched
         )
 

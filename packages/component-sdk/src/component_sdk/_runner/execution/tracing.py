@@ -4,9 +4,11 @@ import contextlib
 import json
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib.machinery import SourceFileLoader
+from pathlib import Path
 from types import CodeType, FrameType
+from typing import Any
 
 from component_sdk._runner.disk import conditions, modules, usage
 from component_sdk._runner.disk.contents import ABSENT, digest_of
@@ -27,6 +29,11 @@ _CACHE_VARIABLES = (
     *("XDG_CACHE_HOME", "HF_HOME", "HF_HUB_CACHE", "HF_DATASETS_CACHE", "TORCH_HOME"),
     *("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "MPLCONFIGDIR", "NUMBA_CACHE_DIR"),
 )
+_EXISTENCE_TESTS = [
+    *((os.path, name, getattr(os.path, name)) for name in ("exists", "isfile", "isdir")),
+    *((Path, name, getattr(Path, name)) for name in ("exists", "is_file", "is_dir")),
+]
+_LONGEST_PATH = 4096
 
 
 class Trace(Observer):
@@ -61,7 +68,8 @@ class Trace(Observer):
         SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
         sys.meta_path.append(self)
         try:
-            with watching_variables(self._note_variable):
+            self._note_named_files()
+            with watching_variables(self._note_variable), self._watching_existence():
                 yield
         finally:
             SourceFileLoader.get_code = ordinary  # type: ignore[method-assign]
@@ -70,6 +78,37 @@ class Trace(Observer):
             for name, file in modules.loaded_own_modules(modules.loaded_after(before)).items():
                 if file not in compiled:  # an extension, or from a zip archive
                     self._note_module(name, file, modules.file_fingerprint(file))
+
+    def _note_named_files(self) -> None:
+        """A library that is written in C opens a path parameter's file without any audit event."""
+        for text in self._job.inputs.parameters.values():
+            if isinstance(text, str) and len(text) < _LONGEST_PATH and os.path.isfile(text):
+                self.reading(os.path.abspath(text), None)
+
+    @contextlib.contextmanager
+    def _watching_existence(self) -> Iterator[None]:
+        """Asking whether a path exists raises no audit event either."""
+
+        def watched(test: Callable[..., bool]) -> Callable[..., bool]:
+            def call(path: Any, *arguments: Any, **options: Any) -> bool:
+                is_own = modules.is_own(sys._getframe(1).f_code.co_filename)
+                if is_own and isinstance(path, str | os.PathLike):
+                    self._note_existence(os.path.abspath(os.fsdecode(path)))
+                return test(path, *arguments, **options)
+
+            return call
+
+        for owner, name, test in _EXISTENCE_TESTS:
+            setattr(owner, name, watched(test))
+        try:
+            yield
+        finally:
+            for owner, name, test in _EXISTENCE_TESTS:
+                setattr(owner, name, test)
+
+    def _note_existence(self, path: str) -> None:
+        if f"path:{path}" not in self._noted and self._is_users_data(path, None):
+            self._note_path("path", path, usage.existence_fingerprint(path))
 
     def close(self) -> None:
         os.close(self._listing)

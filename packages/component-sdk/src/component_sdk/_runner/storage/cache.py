@@ -169,7 +169,7 @@ class Cache:
         for subject, then in noted.items():
             kind, _, name = subject.partition(":")
             # Never remembered: an earlier task of this run may have written the file.
-            if kind in ("data", "folder"):
+            if kind in ("data", "folder", "path"):
                 holds = conditions.holds(subject, then, recipe.search_path, root)
             else:
                 holds = self._present(subject, recipe) == then
