@@ -51,7 +51,8 @@ def load_component_from_file(file_path: str | os.PathLike[str]) -> YamlComponent
     Raises:
         SpecError: It cannot be read, or is no component.
     """
-    from component_sdk._files.reading import read_component, read_text
+    from component_sdk._files.documents import read_text
+    from component_sdk._files.reading import read_component
 
     return read_component(read_text(Path(file_path)), os.fspath(file_path))
 

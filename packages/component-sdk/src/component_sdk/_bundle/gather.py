@@ -12,20 +12,19 @@ import sys
 import types
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple, NoReturn
 
 from component_sdk._bundle import constants, imported, objects, source, syntax
 from component_sdk._bundle.capture import Capture, closure
 from component_sdk._bundle.literals import NoLiteral, Writer, plain_literal
-from component_sdk._bundle.source import Scope, SourceFile
+from component_sdk._bundle.site import UNSET, Site
 from component_sdk._errors import DefinitionError
 from component_sdk._ir.imports import absolute_module
 from component_sdk._ir.object_digest import is_library, object_digest
 from component_sdk._ir.spec import Expected
 from component_sdk._runtime.loading import GIVEN_NAMES
 
-_UNSET = object()
 _MODULE_NAMES = frozenset({"__name__", "__file__", "__doc__", "__package__", "__annotations__"})
 # Definitions run in the order of their scopes' depths, with these before and after.
 _IMPORTS, _CONSTANTS, _LAST = -2, -1, sys.maxsize
@@ -43,23 +42,6 @@ class Bundle(NamedTuple):
     salt: str  # a digest of the constants that go as their definitions
     expected_values: tuple[Expected, ...]
     secrets: tuple[tuple[str, str], ...]
-
-
-@dataclass(frozen=True)
-class _Site:
-    """A place in the user's code, with the values that names have there."""
-
-    file: SourceFile
-    scope: Scope
-    variables: dict[str, Any]
-    namespace: dict[str, Any]
-
-    def value(self, name: str) -> Any:
-        return (self.variables if self.scope.parent else self.namespace).get(name, _UNSET)
-
-    @property
-    def values(self) -> dict[str, Any]:
-        return self.namespace | self.variables if self.scope.parent else self.namespace
 
 
 class _Literal(NamedTuple):
@@ -91,7 +73,7 @@ class _Gatherer:
         self.statements: set[ast.stmt] = set()
         self.undefined: dict[str, str] = {}
         self.assigned: set[str] = set()
-        self.values: dict[str, tuple[str, _Site, int]] = {}
+        self.values: dict[str, tuple[str, Site, int]] = {}
         self.salt: dict[str, str] = {}
         self.expected: dict[str, Any] = {}  # what the task's process must find, by dotted name
         self.machine_dependent: set[str] = set()
@@ -145,7 +127,7 @@ class _Gatherer:
 
     def _locate(
         self, function: types.FunctionType, text: str, variables: dict[str, Any]
-    ) -> tuple[syntax.Definition, _Site]:
+    ) -> tuple[syntax.Definition, Site]:
         code = function.__code__
         if code.co_name == "<lambda>":
             self._fail(code.co_name, "write it with def")
@@ -155,10 +137,16 @@ class _Gatherer:
         node, scope = file.definitions.get(code.co_firstlineno, (None, None))
         if node is None or scope is None or node.name != code.co_name:
             self._fail(code.co_name, f"{code.co_filename} has changed since it was imported")
-        return node, _Site(file, scope, variables, function.__globals__)
+        return node, Site(
+            file,
+            scope,
+            variables,
+            function.__globals__,
+            (self.main.path, self.main.function.__code__.co_firstlineno),
+        )
 
     def _add_statement(
-        self, node: ast.stmt, site: _Site, *, after_line: int = 0, signature: bool = False
+        self, node: ast.stmt, site: Site, *, after_line: int = 0, signature: bool = False
     ) -> None:
         if node in self.statements:
             return
@@ -179,28 +167,28 @@ class _Gatherer:
                 for earlier in site.scope.superseded(name, node):
                     self._add_statement(earlier, site)
 
-    def _add(self, text: str, site: _Site, line: int, rank: int, column: int = 0) -> None:
+    def _add(self, text: str, site: Site, line: int, rank: int, column: int = 0) -> None:
         own = site.file.path == self.main.path
         file = "" if own else os.path.basename(site.file.path)
         position = (0, 0) if rank < 0 else (source.cell_number(site.file.path) or 0, line)
         self.pieces[rank, *position, column, text] = Piece(text, line, file)
 
-    def _need(self, name: str, user: _Site) -> bool:
+    def _need(self, name: str, user: Site) -> bool:
         """Carry whatever defines the name; false if nothing does."""
         if name in _MODULE_NAMES:
             return True
-        site = _Site(user.file, user.scope.owner(name), user.variables, user.namespace)
+        site = replace(user, scope=user.scope.owner(name))
         value = site.value(name)
-        is_global = value is not _UNSET and site.scope.parent is None
+        is_global = value is not UNSET and site.scope.parent is None
         if is_global and (cell := source.cell_binding(name, site.file)):
             site = replace(site, file=cell, scope=cell.module)
-        bindings = self._bindings(name, site)
+        bindings = site.bindings(name)
         if name in self.carried:
             self._check_same(name, value, site)
             return True
         if objects.is_authored(value) and hasattr(builtins, name):
             return True  # as in kfp: a body that calls `sum` does not mean the component `sum`
-        if value is _UNSET and not bindings:
+        if value is UNSET and not bindings:
             return name in GIVEN_NAMES or hasattr(builtins, name)
         self.carried[name] = value
         if bindings and all(isinstance(b, ast.Import | ast.ImportFrom) for b in bindings):
@@ -209,30 +197,11 @@ class _Gatherer:
             self._add_variable(name, value, bindings, site)
         return True
 
-    def _bindings(self, name: str, site: _Site) -> list[ast.stmt]:
-        found = self._beside_component(site.scope.bindings.get(name, []), site)
-        return [statement for statement in found if name in syntax.bound_names(statement)]
-
-    def _changes(self, name: str, site: _Site, *, any_method: bool) -> list[ast.stmt]:
-        found = self._beside_component(site.scope.changes(name, any_method=any_method), site)
-        return [
-            statement for statement in found if site.scope.is_change(statement, name, any_method)
-        ]
-
-    def _beside_component(self, statements: list[ast.stmt], site: _Site) -> list[ast.stmt]:
-        """A `try`, `with` or `if` around the component itself stands for the block that ran."""
-        line = self.main.function.__code__.co_firstlineno
-        found = []
-        for node in statements:
-            block = syntax.block_with_line(node, line) if site.file.path == self.main.path else None
-            found += [node] if block is None else self._beside_component(block, site)
-        return found
-
-    def _check_same(self, name: str, value: Any, site: _Site) -> None:
+    def _check_same(self, name: str, value: Any, site: Site) -> None:
         known = self.carried[name]
         if (
-            value is _UNSET
-            or known is _UNSET
+            value is UNSET
+            or known is UNSET
             or objects.function_in(value) is objects.function_in(known)
         ):
             if objects.is_component(value):
@@ -242,10 +211,10 @@ class _Gatherer:
         if code is None or code != plain_literal(known):
             self._fail(name, "the name means two different things to its functions; rename one")
 
-    def _add_python_func(self, name: str, site: _Site) -> None:
+    def _add_python_func(self, name: str, site: Site) -> None:
         self._add(f"{name}.python_func = {name}", site, 1, _LAST)
 
-    def _add_imports(self, name: str, statements: list[ast.stmt], site: _Site) -> None:
+    def _add_imports(self, name: str, statements: list[ast.stmt], site: Site) -> None:
         package = site.namespace.get("__package__") or ""
         for node in statements:
             assert isinstance(node, ast.Import | ast.ImportFrom)
@@ -261,11 +230,11 @@ class _Gatherer:
                 )
                 self._add_changes_to_import(name, home, site)
 
-    def _add_changes_to_import(self, name: str, home: str, site: _Site) -> None:
+    def _add_changes_to_import(self, name: str, home: str, site: Site) -> None:
         """Repeat the script's `config.RATE = ...`; the task checks for any other change."""
         value = site.value(name)
         home = value.__name__ if isinstance(value, types.ModuleType) and "." not in home else home
-        if value is _UNSET or is_library(home):
+        if value is UNSET or is_library(home):
             return
         for path in imported.assigned_attributes(site.file.module.node, name):
             present = imported.resolve(path, value)
@@ -279,13 +248,13 @@ class _Gatherer:
         if imported.is_fixed(home):
             self.own_imports[name] = value
 
-    def _add_definition(self, name: str, value: Any, site: _Site) -> bool:
+    def _add_definition(self, name: str, value: Any, site: Site) -> bool:
         """Carry a function or class that a `def` or `class` in the user's module made."""
         found = self._find_definition(value, site)
         if found is None:
             return False
         node, home = found
-        bindings = self._bindings(name, site)
+        bindings = site.bindings(name)
         if bindings and not any(node in syntax.walk_scope(b) for b in bindings):
             return False  # an assignment made it, as in `double = multiplier(2)`
         if node.name != name:
@@ -300,7 +269,7 @@ class _Gatherer:
         elif bindings and bindings[-1].lineno > node.lineno:  # `f = cache(f)`
             for statement in (b for b in bindings if b.lineno > node.lineno):
                 self._add_statement(statement, site)
-        changes = self._changes(name, site, any_method=False)
+        changes = site.changes(name, any_method=False)
         for statement in changes:
             self._add_statement(statement, site)
         if isinstance(node, ast.ClassDef) and isinstance(value, type):
@@ -313,7 +282,7 @@ class _Gatherer:
                 self._need(subclass.__name__, site)
         return True
 
-    def _find_definition(self, value: Any, site: _Site) -> tuple[syntax.Definition, _Site] | None:
+    def _find_definition(self, value: Any, site: Site) -> tuple[syntax.Definition, Site] | None:
         function = objects.function_in(value)
         if isinstance(function, types.FunctionType):
             code = function.__code__
@@ -341,7 +310,7 @@ class _Gatherer:
             (node, replace(site, scope=scope)) if node in scope.statements or not classes else None
         )
 
-    def _add_variable(self, name: str, value: Any, bindings: list[ast.stmt], site: _Site) -> None:
+    def _add_variable(self, name: str, value: Any, bindings: list[ast.stmt], site: Site) -> None:
         kind = type(value)
         if objects.is_open(value):
             self._fail(name, f"it is an open {kind.__name__}; open it inside the function")
@@ -351,14 +320,14 @@ class _Gatherer:
         if not bindings and (text := objects.import_of(value, name, site.scope, site.namespace)):
             self._add(text, site, line, _IMPORTS)
             return
-        if value is _UNSET or (bindings and objects.is_code(value)):
+        if value is UNSET or (bindings and objects.is_code(value)):
             self._add_statements_of(name, value, bindings, site)
             if isinstance(value, types.FunctionType):
                 self.salt[name], self.expected[name] = object_digest(value), value
             return
-        statements = bindings + self._changes(name, site, any_method=False)
+        statements = bindings + site.changes(name, any_method=False)
         words = constants.ingredients(site.scope, statements, site.values)
-        can_replay = self._can_replay(bindings, site)
+        can_replay = site.can_replay(bindings)
         literal = self._literal(name, value, site, words, can_replay=can_replay)
         local = can_replay and constants.depends_on_machine(words, value)
         if literal is not None:
@@ -374,7 +343,7 @@ class _Gatherer:
             self.machine_dependent.update([name] if local else [])
 
     def _literal(
-        self, name: str, value: Any, site: _Site, words: set[str], *, can_replay: bool
+        self, name: str, value: Any, site: Site, words: set[str], *, can_replay: bool
     ) -> _Literal | None:
         """None if the value cannot be written, or if its definition is the better way."""
         if can_replay and name in self.by_definition:
@@ -397,7 +366,7 @@ class _Gatherer:
         self.owners.update({key: (name, item) for key, item in writer.mutables.items()})
         return _Literal(code, classes)
 
-    def _namer(self, site: _Site, classes: list[type]) -> Callable[[Any], str | None]:
+    def _namer(self, site: Site, classes: list[type]) -> Callable[[Any], str | None]:
         def name_of_own(found: Any) -> str | None:
             if getattr(found, "__module__", None) != site.namespace.get("__name__"):
                 return None
@@ -412,7 +381,7 @@ class _Gatherer:
 
         return name_of_own
 
-    def _add_value(self, name: str, value: Any, literal: _Literal, site: _Site, line: int) -> None:
+    def _add_value(self, name: str, value: Any, literal: _Literal, site: Site, line: int) -> None:
         for kind in literal.classes:
             if site.values.get(kind.__name__) is kind:
                 self._need(kind.__name__, site)
@@ -431,7 +400,7 @@ class _Gatherer:
             # A decorator that runs again in the task would add its entry a second time.
             self._add(*self.values[name], _LAST)
 
-    def _add_defaults(self, name: str, function: Any, node: syntax.Definition, site: _Site) -> None:
+    def _add_defaults(self, name: str, function: Any, node: syntax.Definition, site: Site) -> None:
         """In a notebook, the names in a default may have had other values when it was read."""
         if source.cell_number(site.file.path) is None or node.decorator_list:
             return
@@ -444,27 +413,21 @@ class _Gatherer:
         if variable := constants.secret_in(code):
             self.secrets[name] = variable
 
-    def _can_replay(self, bindings: list[ast.stmt], site: _Site) -> bool:
-        repeated = site.scope.parent and any(isinstance(b, ast.For | ast.While) for b in bindings)
-        return (
-            bool(bindings) and not repeated and not any(isinstance(b, ast.With) for b in bindings)
-        )
-
     def _add_statements_of(
-        self, name: str, value: Any, bindings: list[ast.stmt], site: _Site
+        self, name: str, value: Any, bindings: list[ast.stmt], site: Site
     ) -> None:
         scope = site.scope
-        if not self._can_replay(bindings, site):
+        if not site.can_replay(bindings):
             self._fail(
                 name,
                 f"it is a {type(value).__name__} that no assignment in the file makes again; "
                 "pass it as an input, or make it inside the function",
             )
-        changes = self._changes(name, site, any_method=not isinstance(value, types.ModuleType))
+        changes = site.changes(name, any_method=not isinstance(value, types.ModuleType))
         for statement in bindings + changes:
             self._add_statement(statement, site)
         placeholder = isinstance(getattr(bindings[-1], "value", None), ast.Constant)
-        if placeholder and value is not _UNSET and name not in self.assigned:
+        if placeholder and value is not UNSET and name not in self.assigned:
             setters = scope.changers.get(name, set())
             if plain_literal(value) is None and setters.isdisjoint(self.carried):
                 self._fail(name, f"it was set to a {type(value).__name__} after its definition")

@@ -11,7 +11,7 @@ import yaml
 
 from component_sdk._errors import ArgumentError, SpecError
 from component_sdk._files import documents
-from component_sdk._files.reading import read_text
+from component_sdk._files.documents import read_text
 from component_sdk._ir.parameters import Inputs
 from component_sdk._ir.ports import Type
 from component_sdk._ir.spec import STRING

@@ -58,7 +58,7 @@ def submit_command(
 
     Example: component-sdk submit train.py epochs=3 --host https://kubeflow.example/pipeline --wait
     """
-    from component_sdk._files.reading import read_text
+    from component_sdk._files.documents import read_text
     from component_sdk.client import Client
 
     if token and token_file:

@@ -8,6 +8,7 @@ import tarfile
 import zipfile
 import zlib
 from collections import Counter
+from pathlib import Path
 from typing import IO, Any
 
 import yaml
@@ -50,6 +51,14 @@ class _TextLoader(_Loader):
 
 for _tag in ("bool", "int", "float"):
     _TextLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_yaml_str)
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return decode(read_limited(file, str(path)), str(path))
+    except OSError as error:
+        raise SpecError(f"cannot read {path}: {error.strerror}") from None
 
 
 def decode(data: bytes, origin: str) -> str:

@@ -6,30 +6,61 @@ import re
 import unicodedata
 from typing import Any
 
+import pydantic
+
 from component_sdk._components import placeholders
 from component_sdk._components.container_component import ContainerSpec
 from component_sdk._components.yaml_component import YamlComponent
 from component_sdk._errors import DefinitionError
-from component_sdk._files.shapes import Misshapen, check
+from component_sdk._files.validation import InvalidDocument, Message, check
 from component_sdk._ir.ports import Interface, Port, Type
 from component_sdk._ir.spec import BOOLEAN, DOUBLE, FINAL_STATUS, INTEGER, STRING
 from component_sdk._runtime.signature import is_artifact_type, resolve_type_name
 from component_sdk._runtime.values import WrongType, from_json, truth_of
 
-_PORT = {"name!": str, "type": object, "optional": object, "default": object}
-_SHAPE = {
-    "name": str,
-    "description": str,
-    "inputs": [_PORT],
-    "outputs": [_PORT],
-    "implementation!": {"container!": {"image!": str, "command": list, "args": list, "env": dict}},
-}
+
+class _Port(Message):
+    name: str
+    type: Any = None
+    optional: Any = None
+    default: Any = None
+
+
+class _Container(Message):
+    image: str
+    command: list[Any] | None = None
+    args: list[Any] | None = None
+    env: dict[str, Any] | None = None
+
+
+class _Implementation(Message):
+    container: _Container
+
+
+class _Component(Message):
+    name: str = ""
+    description: str = ""
+    inputs: list[_Port] | None = None
+    outputs: list[_Port] | None = None
+    implementation: _Implementation
+
+
+class _Condition(Message):
+    is_present: str
+
+
+class _If(Message):
+    cond: _Condition
+    then: Any
+    otherwise: Any = pydantic.Field(None, alias="else")
+
+
 _ARTIFACT_PARTS = {"inputPath": "path", "inputUri": "uri", "outputPath": "path", "outputUri": "uri"}
 
 
 def read_component(typed: dict[str, Any], document: dict[str, Any]) -> YamlComponent:
     """`document` has each value as it was spelled, and `typed` as YAML itself reads it."""
-    check(document, _SHAPE)
+    check(document, _Component)
     inputs = zip(document.get("inputs", ()), typed.get("inputs") or (), strict=True)
     interface = Interface(
         _by_name("inputs", [(port["name"], _input(port, values)) for port, values in inputs]),
@@ -41,7 +72,7 @@ def read_component(typed: dict[str, Any], document: dict[str, Any]) -> YamlCompo
     try:
         container = ContainerSpec(given["image"], command, arguments)._to_ir(interface)
     except DefinitionError as error:
-        raise Misshapen(str(error).partition(": ")[2]) from None
+        raise InvalidDocument(str(error).partition(": ")[2]) from None
     if variables := given.get("env"):
         values = placeholders.render(_element(list(variables.values()), interface), interface)
         container["env"] = [{"name": n, "value": v} for n, v in zip(variables, values, strict=True)]
@@ -56,7 +87,7 @@ def _by_name(kind: str, ports: list[tuple[str, Port]]) -> dict[str, Port]:
     names = [_identifier(name) for name, _ in ports]
     for name in names:
         if names.count(name) > 1:
-            raise Misshapen(f"two {kind} are named {name!r}")
+            raise InvalidDocument(f"two {kind} are named {name!r}")
     return {_identifier(name): port for name, port in ports}
 
 
@@ -76,7 +107,7 @@ def _input(port: dict[str, Any], typed: dict[str, Any]) -> Port:
     kind, default = _type(port), port.get("default")
     is_marked = truth_of(str(port.get("optional", "no")))
     if is_marked is None:
-        raise Misshapen(f"optional, in the input {port['name']!r}, must be true or false")
+        raise InvalidDocument(f"optional, in the input {port['name']!r}, must be true or false")
     optional = is_marked or default is not None or kind.name == FINAL_STATUS
     if default is None or kind.is_artifact:
         return Port(kind, optional)
@@ -92,7 +123,7 @@ def _input(port: dict[str, Any], typed: dict[str, Any]) -> Port:
         where = f"the default of {port['name']!r}"
         return Port(kind, True, from_json(default, kind.annotation, where, lenient=True))
     except WrongType as error:
-        raise Misshapen(str(error)) from None
+        raise InvalidDocument(str(error)) from None
 
 
 def _element(value: Any, interface: Interface) -> Any:
@@ -104,7 +135,7 @@ def _element(value: Any, interface: Interface) -> Any:
     if type(value) is int:
         return str(value)
     if not isinstance(value, dict) or len(value) != 1:
-        raise Misshapen(f"the command line holds {value!r:.80}; put text in quotes")
+        raise InvalidDocument(f"the command line holds {value!r:.80}; put text in quotes")
     ((kind, content),) = value.items()
     if kind == "executorInput":
         return "{{$}}"
@@ -112,12 +143,12 @@ def _element(value: Any, interface: Interface) -> Any:
         check(content, list, kind)
         return placeholders.ConcatPlaceholder(_element(content, interface))
     if kind == "if":
-        check(content, {"cond!": {"isPresent!": str}, "then!": object, "else": object}, kind)
+        check(content, _If, kind)
         then, otherwise = (_element(content.get(key, []), interface) for key in ("then", "else"))
         name = _identifier(content["cond"]["isPresent"])
         return placeholders.IfPresentPlaceholder(name, then, otherwise)
     if kind != "inputValue" and kind not in _ARTIFACT_PARTS:
-        raise Misshapen(f"{kind!r} in the command line is no placeholder")
+        raise InvalidDocument(f"{kind!r} in the command line is no placeholder")
     return _reference(kind, _identifier(content), interface)
 
 
@@ -125,10 +156,12 @@ def _reference(kind: str, name: str, interface: Interface) -> placeholders.Place
     is_input = kind.startswith("input")
     port = (interface.inputs if is_input else interface.outputs).get(name)
     if port is None:
-        raise Misshapen(f"{kind} names {name!r}, which is no {'input' if is_input else 'output'}")
+        raise InvalidDocument(
+            f"{kind} names {name!r}, which is no {'input' if is_input else 'output'}"
+        )
     if port.type.is_artifact and kind != "inputValue":
         artifact = placeholders.ArtifactPlaceholders(name, is_input=is_input)
         return artifact.path if _ARTIFACT_PARTS[kind] == "path" else artifact.uri
     if port.type.is_artifact or kind not in ("inputValue", "outputPath"):
-        raise Misshapen(f"{kind} cannot be used with {name!r}, whose type is {port.type}")
+        raise InvalidDocument(f"{kind} cannot be used with {name!r}, whose type is {port.type}")
     return placeholders.parameter(name, is_input=is_input)

@@ -7,22 +7,15 @@ from typing import Any
 
 from component_sdk._components.yaml_component import YamlComponent
 from component_sdk._errors import SpecError
-from component_sdk._files import documents, legacy, shapes
+from component_sdk._files import documents, legacy, schema
+from component_sdk._files.validation import InvalidDocument, check
 from component_sdk._ir.spec import IR
 
 _DESCRIPTION = re.compile(r"^# Description: (.*(?:\n# {14}.*)*)", re.MULTILINE)
 
 
-def read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return documents.decode(documents.read_limited(file, str(path)), str(path))
-    except OSError as error:
-        raise SpecError(f"cannot read {path}: {error.strerror}") from None
-
-
 def read_file(path: Path) -> IR:
-    ir = read_component(read_text(path), str(path))._compile()
+    ir = read_component(documents.read_text(path), str(path))._compile()
     return replace(ir, folder=path.absolute().parent)
 
 
@@ -31,15 +24,15 @@ def read_component(text: str, origin: str) -> YamlComponent:
     parsed = documents.parse(text, origin)
     try:
         if not parsed:
-            raise shapes.Misshapen("it is empty")
+            raise InvalidDocument("it is empty")
         for document in parsed:
-            shapes.check(document, dict)
+            check(document, dict)
         if "implementation" in parsed[0]:
             return legacy.read_component(parsed[0], documents.parse(text, origin, spelled=True)[0])
         spec, platform = _specs(parsed)
-        shapes.check_pipeline(spec)
-        shapes.check(platform, shapes.PLATFORM)
-    except shapes.Misshapen as problem:
+        schema.check_pipeline(spec)
+        check(platform, schema.PlatformSpec)
+    except InvalidDocument as problem:
         raise SpecError(f"{origin}: {problem}") from None
     comment = _DESCRIPTION.search(text.replace("\r\n", "\n"))
     description = re.sub(r"\n# {14}", "\n", comment[1]) if comment else None
@@ -51,14 +44,14 @@ def _specs(parsed: list[dict[str, Any]]) -> tuple[Any, Any]:
     first: Any = next(
         (d.get("spec") for d in parsed if d.get("kind") == "PipelineVersion"), parsed[0]
     )
-    shapes.check(first, dict, "spec")
+    check(first, dict, "spec")
     if first.get("kind") == "Workflow":
-        raise shapes.Misshapen("it is an Argo workflow from kfp 1; compile the pipeline again")
+        raise InvalidDocument("it is an Argo workflow from kfp 1; compile the pipeline again")
     for spec, platform in (("pipelineSpec", "platformSpec"), ("pipeline_spec", "platform_spec")):
         if spec in first:
             return first[spec], first.get(platform) or {}
     if len(parsed) > 2 or (len(parsed) == 2 and "platforms" not in parsed[1]):
-        raise shapes.Misshapen(
+        raise InvalidDocument(
             f"it holds {len(parsed)} YAML documents; a pipeline has one, then its platform settings"
         )
     return first, parsed[1] if len(parsed) == 2 else {}

@@ -9,7 +9,7 @@ from typing import Any
 
 from component_sdk._compile import cluster
 from component_sdk._errors import ArgumentError
-from component_sdk._files import reading, writing
+from component_sdk._files import documents, writing
 from component_sdk._files.loading import load_ir
 from component_sdk._ir.parameters import Inputs
 from component_sdk._ir.spec import IR
@@ -79,7 +79,7 @@ def upload(pipeline: Any) -> tuple[str, dict[str, Any]]:
     if path.name.endswith(_ARCHIVES):
         return name, _form(path.name, path.read_bytes())
     known = path.suffix in (".yaml", ".yml", ".json")
-    return name, _form(path.name if known else "pipeline.yaml", reading.read_text(path).encode())
+    return name, _form(path.name if known else "pipeline.yaml", documents.read_text(path).encode())
 
 
 def _form(file_name: str, content: bytes) -> dict[str, Any]:
