@@ -101,7 +101,9 @@ def quality(files: Files, lines: list[str], references: list[str], threads: int)
             Translator(path, threads).translate(lines, beams=1),
             decoding_models.ctranslate2(files, precision, threads)(lines, 1, 32),
         ]
-        scores = [BLEU(force=True).corpus_score(output, [references]).score for output in outputs]
+        # Multi30k's references are in lower case, and t5-small writes capitals.
+        bleu = BLEU(force=True, lowercase=True)
+        scores = [bleu.corpus_score(output, [references]).score for output in outputs]
         size = f"{path.stat().st_size / 1e6:.0f} MB"
         rows.append([precision, size, *(f"{score:.2f}" for score in scores)])
     print_table(["Weights", "File", f"BLEU on {len(lines):,} lines", "CTranslate2's"], rows)

@@ -33,11 +33,10 @@ def text_options(corpus: Path) -> list[object]:
     return [f"--{option}={next(corpus.glob(f'{name}*'))}" for option, name in files.items()]
 
 
-def bleu_on_test(model: Path, corpus: Path) -> float:
-    """Multi30k's text is tokenised already, so the outputs are scored as they are."""
+def bleu_on_test(model: Path, corpus: Path, *metrics: BLEU) -> list[float]:
     src, tgt = (next(corpus.glob(f"test_2016_flickr.{side}*")) for side in ("en", "de"))
     outputs = translator("translate", model, "--input", src).splitlines()
-    return BLEU(tokenize="none", force=True).corpus_score(outputs, [list(read_lines(tgt))]).score
+    return [metric.corpus_score(outputs, [list(read_lines(tgt))]).score for metric in metrics]
 
 
 def cmudict(out: Path, _: Path | None) -> list[str]:
@@ -47,19 +46,19 @@ def cmudict(out: Path, _: Path | None) -> list[str]:
 
 def multi30k(out: Path, corpus: Path) -> list[str]:
     report, cells = train(out, *text_options(corpus))
-    return [*cells, f"{bleu_on_test(out, corpus):.1f} BLEU; {report['bleu']:.1f} on `val`"]
+    # The text is tokenised already.
+    (bleu,) = bleu_on_test(out, corpus, BLEU(tokenize="none", force=True))
+    return [*cells, f"{bleu:.1f} BLEU; {report['bleu']:.1f} on `val`"]
 
 
 def t5_small(out: Path, corpus: Path) -> list[str]:
-    """With sacrebleu's tokeniser, since the pretrained model writes untokenised text."""
     _, cells = train(out, "--from", *T5, "--minutes", 3, *text_options(corpus))
     translator("export", *T5, "--out", out / "before.onnx")
-    src, tgt = (next(corpus.glob(f"test_2016_flickr.{side}*")) for side in ("en", "de"))
-    before, after = (
-        json.loads(translator("score", out / name, "--src", src, "--tgt", tgt, "--json"))["bleu"]
-        for name in ("before.onnx", "model.onnx")
-    )
-    return [*cells, f"From {before:.1f} to {after:.1f} BLEU"]
+    # The corpus is in lower case, so much of the gain is only from dropping capitals.
+    metrics = BLEU(force=True), BLEU(force=True, lowercase=True)
+    scores = [bleu_on_test(out / name, corpus, *metrics) for name in ("before.onnx", "model.onnx")]
+    cased, uncased = (f"{before:.1f} to {after:.1f}" for before, after in zip(*scores, strict=True))
+    return [*cells, f"From {cased} BLEU; ignoring case, from {uncased}"]
 
 
 def main() -> None:

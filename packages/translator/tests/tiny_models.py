@@ -120,7 +120,8 @@ def t5(folder, gated=False):
     train_pieces(folder / "spiece.model", pad_id=0, eos_id=1, unk_id=2, bos_id=-1)
     tokenizer = transformers.T5Tokenizer.from_pretrained(folder, extra_ids=4)
     config = transformers.T5Config(
-        vocab_size=len(tokenizer) + 3,
+        # The exporter stores a second, transposed copy of any matrix under 8,192 numbers.
+        vocab_size=len(tokenizer) + 3 if gated else 288,
         d_model=32,
         d_kv=12,
         d_ff=48,
