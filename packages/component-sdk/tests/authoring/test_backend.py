@@ -16,6 +16,7 @@ from authoring_helpers import PRELUDE, compiled, parse_strictly
 from component_sdk import DefinitionError, compiler, dsl
 from component_sdk._bundle.syntax import global_names
 from component_sdk._compile.executor import _trimmed
+from component_sdk._ir.command import runtime_sources
 
 COMPONENTS = f"""{PRELUDE}
 @component
@@ -171,3 +172,10 @@ def test_a_trimmed_executor_defines_every_name_that_it_reads(seed):
             a.name.partition(".")[0] for a in ast.walk(ast.parse(text)) if isinstance(a, ast.alias)
         }
         assert read - assigned - imported - set(dir(builtins)) <= {"__annotations__"}, name
+
+
+def test_the_executor_has_no_quotes_inside_an_f_strings_braces():
+    # From Python 3.12 `ast.unparse` writes those in a way that an older image cannot read.
+    for name, text in runtime_sources().items():
+        fields = [n.value for n in ast.walk(ast.parse(text)) if isinstance(n, ast.FormattedValue)]
+        assert not [field for field in map(ast.unparse, fields) if "'" in field], name

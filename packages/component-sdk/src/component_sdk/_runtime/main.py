@@ -22,7 +22,7 @@ INDEX_FORMAT = 1
 
 
 def index_key(module: str, function: str) -> str:
-    return f"{module.rpartition('.')[2]}:{function}"
+    return module.rpartition(".")[2] + ":" + function
 
 
 class _Inert:
