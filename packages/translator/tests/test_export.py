@@ -5,6 +5,7 @@ import statistics
 
 import onnx
 import pytest
+import tiny_models
 import torch
 from tiny_models import SENTENCES, TASKS, generate, save_tiny_model
 from translator_runs import assert_one_line, nested_graphs, translator
@@ -141,3 +142,17 @@ def test_t5_small(tmp_path):
     sizes = [(tmp_path / f"{name}.onnx").stat().st_size for name in ("int8", "float32")]
     assert sizes[0] <= 0.3 * sizes[1]
     assert_batch_changes_nothing(small, LINES)
+
+
+@pytest.mark.slow
+def test_a_model_over_2_gib_keeps_its_weights_beside_the_file(tmp_path, monkeypatch):
+    wide = {"d_model": 1024, "encoder_ffn_dim": 36_000, "decoder_ffn_dim": 100_000}
+    monkeypatch.setattr(tiny_models, "SIZES", tiny_models.SIZES | wide | {"init_std": 0.05})
+    folder = save_tiny_model("nllb", tmp_path / "large", max_length=5)
+    result = translator(
+        "export", folder, "--out", tmp_path / "large.onnx", *flags("nllb"), "--json"
+    )
+    assert b"keep them together" in result.stderr, result.stderr.decode()
+    assert json.loads(result.stdout)["bytes"] > 2**31
+    texts, _ = generate("nllb", folder, LINES[:2])
+    assert Translator(tmp_path / "large.onnx").translate(LINES[:2]) == texts
