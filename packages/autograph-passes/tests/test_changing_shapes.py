@@ -1,5 +1,6 @@
 """Under torch and ONNX, a carried tensor may grow and shrink."""
 
+import functools
 import io
 import subprocess
 import sys
@@ -204,3 +205,33 @@ def test_an_inner_loop_starts_from_what_it_carried_before():
 
     export(nested, VECTORS[0], ROWS)
     assert runs.inner < 2 * runs.outer
+
+
+def test_what_the_first_iteration_leaves_out_of_sight_is_kept():
+    @functools.cache
+    def scales():
+        table = torch.ones(3)
+        table[1] = 2
+        return table
+
+    def cached(x):
+        for _ in range(20):
+            x = x * scales()
+            if x.sum() > 30:
+                break
+        return x
+
+    def reshaped(x):
+        x = x + 1
+        for step in range(20):
+            if step == 0:
+                x.unsqueeze_(0)
+            x = x * 2
+            if x.sum() > 30:
+                break
+        return x
+
+    for function in (cached, reshaped):
+        exported = export(function, (torch.ones(3),)).module()
+        scales.cache_clear()
+        assert_equal(exported(torch.full((3,), 0.5)), function(torch.full((3,), 0.5)))

@@ -86,7 +86,7 @@ class CtcGreedy(nn.Module):
             if label != 0 and (previous is None or label != previous):
                 labels.append(label)
             previous = label
-        every = [i for i in emission.argmax(-1) if i != 0]
+        every = [i for i in emission.argmax(-1).tolist() if i != 0]
         return torch.tensor(labels, dtype=torch.long), torch.tensor(len(every))
 
     axes = ({0: DYNAMIC},)
@@ -175,7 +175,7 @@ class Suppression(nn.Module):
             height = (torch.min(y2[i], y2[rest]) - torch.max(y1[i], y1[rest])).clamp(min=0)
             overlap = width * height / (areas[i] + areas[rest] - width * height)
             order = order[torch.where(overlap <= 0.3)[0] + 1]
-        return torch.stack(keep)
+        return torch.stack(keep), boxes[[i.item() for i in keep]]
 
     axes = {0: DYNAMIC}, {0: DYNAMIC}
 

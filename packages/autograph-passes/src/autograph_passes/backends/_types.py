@@ -117,6 +117,10 @@ class Checkpoint(Recording):
     def keep(self) -> None:
         """Leave the operations of a stopped recording in the enclosing graph after all."""
 
+    def can_be_undone(self) -> bool:
+        """Whether discarding a stopped recording would leave no trace of it."""
+        return True
+
 
 @dataclass(frozen=True)
 class Branch:

@@ -12,6 +12,7 @@ from autograph_passes._state.uncarried import global_generators
 from autograph_passes._state.variables import Variables
 from autograph_passes.backends import Backend, Checkpoint
 from autograph_passes.backends._registry import tracing_backend
+from autograph_passes.operators._attempts import Steps
 from autograph_passes.operators._rolling import Rolling
 
 
@@ -48,12 +49,11 @@ class FirstIteration:
         facts = known_facts()
         self._checkpoint.stop()
         changes, _ = self._snapshot.roll_back()
-        if not self._flips_a_flag(changes):
+        if self._checkpoint.can_be_undone() and not self._flips_a_flag(changes):
             rolling = Rolling(
                 self._site, self._backend, self._variables, trips, snapshot=self._snapshot
             )
             if rolling.learn_from(Outcome(changes, self._checkpoint, facts)):
-                self._checkpoint.discard()
                 self._facts.clear()
                 self._facts.update(self._before[0])
                 del THREAD.final_checks[self._before[1] :]
@@ -62,6 +62,13 @@ class FirstIteration:
         self._snapshot.apply(changes)
         self._checkpoint.keep()
         return None
+
+    def staging(self, steps: Steps) -> Steps:
+        """Run the steps that replace the iteration, and only then discard its operations."""
+        try:
+            yield from steps
+        finally:
+            self._checkpoint.discard()
 
     def _flips_a_flag(self, changes: Changes) -> bool:
         """A plain `first = False` marks an iteration that differs from the others."""

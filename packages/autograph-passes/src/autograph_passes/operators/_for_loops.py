@@ -85,7 +85,8 @@ class For(Loop):
                     return
                 if backend := backend_of(stopped):
                     if rolling := first.take_back(whole.length):
-                        return (yield from self._stage(backend, whole, iterator, 0, rolling))
+                        steps = self._stage(backend, whole, iterator, 0, rolling)
+                        return (yield from first.staging(steps))
                     return (yield from self._stage(backend, whole.after(1), iterator, peeled=1))
             del first
         flag = variables.cell(variables.stop) if variables.stop else CellType(False)

@@ -72,7 +72,8 @@ def on_columns(backend: Backend, function: Function, staged: Function) -> Functi
     def call(*args: Any, **kwargs: Any) -> Any:
         result = staged(*map(lowered, args), **{name: lowered(v) for name, v in kwargs.items()})
         if type(result) is Column:
-            return (TracedItems(backend, Structure(), [result], result.count, None),)
+            items = TracedItems(backend, Structure(), [result], result.count, None)
+            return [items] if result.spec.scalar else (items,)
         return result
 
     return call

@@ -45,10 +45,19 @@ def item(container: Any, index: Any) -> Any:
             return lookup(container, index)
         if isinstance(container, list | tuple | range) and backend_of(index):
             return _item_at_traced_index(container, index)
-        return container[fixed_length(index)]
+        return container[_as_array(index) if has_traced_length(index) else index]
     except BaseException as error:
         hide_frame(error)
         raise
+
+
+def _as_array(index: Any) -> Any:
+    """A list of traced length, as the index of an array: `boxes[keep]`."""
+    whole = packed_whole(index)
+    # torch takes a list of tensors for one index for each axis.
+    is_flat = type(index) is list and whole.structure.kind is None and whole.columns[0].spec.scalar
+    array = whole.backend.column_array(whole.columns[0]) if is_flat else None
+    return fixed_length(index) if array is None else array
 
 
 def _item_of_traced_length(items: Sequence[Any], index: Any) -> Any:

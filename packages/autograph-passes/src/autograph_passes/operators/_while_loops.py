@@ -59,8 +59,8 @@ class While(Loop):
         if type(test) is bool:
             return test
         rolling = first.take_back(None) if first else None
-        if rolling and (backend := backend_of(test)):
-            return (yield from self._roll(backend, True, 0, rolling))
+        if first and rolling and (backend := backend_of(test)):
+            return (yield from first.staging(self._roll(backend, True, 0, rolling)))
         return (yield from self._stage(test, peeled=0))
 
     def _stage(self, test: Any, peeled: int) -> Steps:

@@ -105,6 +105,7 @@ def _call_operator(
         # The stock operator loses track of sizes and strides that depend on data.
         is_fixed = not (layout.lower_bounds or any(map(internals.depends_on_data, signature.terms)))
         is_stock = is_fixed and not torch.onnx.is_in_onnx_export()
+        is_stock &= all(recording.suits_stock_operators() for recording in recordings)
         test = test if isinstance(test, torch.Tensor) else values.to_tensor(test, values.FLAG)
         subgraphs = [outline.subgraph(each, [], copy_outputs=is_stock) for each in recordings]
         if is_stock:

@@ -172,6 +172,14 @@ def _split(tensor: torch.Tensor, split_size: Any = None, dim: int = 0, **other: 
     return Column(spec, [tensor.movedim(dim, 0), sizes], sizes.shape[0])
 
 
+def _tolist(tensor: torch.Tensor) -> Any:
+    if tensor.ndim != 1 or type(tensor.shape[0]) is int:
+        return NotImplemented
+    dtype = torch.float64 if tensor.is_floating_point() else torch.int64
+    spec = replace(values.COUNT, dtype=torch.bool if tensor.dtype == torch.bool else dtype)
+    return Column(spec, [values.to_tensor(tensor, spec).clone()], tensor.shape[0])
+
+
 def _holds_column(value: Any) -> bool:
     return type(value) is Column or (
         type(value) is list and len(value) == 1 and _holds_column(value[0])
@@ -187,7 +195,7 @@ _JOINING: dict[str, Callable[..., Any]] = {
     "LongTensor": lambda data: _tensor(data, torch.int64),
     "FloatTensor": lambda data: _tensor(data, torch.float32),
 }
-_SPLITTING: dict[str, Callable[..., Any]] = {"unbind": _unbind, "split": _split}
+_SPLITTING: dict[str, Callable[..., Any]] = {"unbind": _unbind, "split": _split, "tolist": _tolist}
 NAMES = frozenset({*_JOINING, *_SPLITTING, "new_tensor"})
 
 
@@ -195,9 +203,8 @@ def staged_form(function: Any) -> Callable[..., Any] | None:
     """A form of one of torch's functions or methods that takes or gives a column."""
     name, owner = function.__name__, getattr(function, "__self__", None)
     bound = [owner] if isinstance(owner, torch.Tensor) else []
-    if not bound and all(
-        getattr(each, name, None) is not function for each in (torch, torch.Tensor)
-    ):
+    is_torchs = function.__module__ in ("torch._tensor", "torch._subclasses.fake_tensor")
+    if not (bound or is_torchs or getattr(torch, name, None) is function):
         return None
 
     def call(*args: Any, **kwargs: Any) -> Any:

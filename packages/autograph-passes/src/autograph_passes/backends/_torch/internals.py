@@ -376,6 +376,12 @@ _UPDATES_STATISTICS = {
 }
 
 
+def updates_statistics(node: fx.Node) -> bool:
+    """Whether it is a normalisation that writes to running statistics."""
+    name = getattr(getattr(node.target, "_schema", None), "name", "")
+    return name in _UPDATES_STATISTICS and bool(written_arguments(node))
+
+
 def written_arguments(node: fx.Node) -> list[fx.Node]:
     """The arguments that `node` changes in place."""
     schema = getattr(node.target, "_schema", None)

@@ -76,7 +76,7 @@ class LoopRecording(NodeRecording):
         """Replace the recorded nodes by one operator, and return the final carried values."""
         if not all(expression_of(each).is_Symbol for each in (self.iteration, *self._symbols)):
             self._refuse_fixed_sizes()
-        is_stock = not (
+        is_stock = self.suits_stock_operators() and not (
             torch.onnx.is_in_onnx_export() or any(s.group is not None for s in self._layout.sizes)
         )
         start = list(map(values.to_tensor, self._initial, self._specs))

@@ -42,6 +42,10 @@ class NodeRecording(Recording):
         finally:
             self._capture.pause()
 
+    def suits_stock_operators(self) -> bool:
+        """Their autograd asks for the gradients of running statistics, and fails."""
+        return not any(map(internals.updates_statistics, self.nodes))
+
     def set_outputs(self, tensors: Sequence[torch.Tensor]) -> None:
         self.output_nodes = [internals.node_of(tensor) for tensor in tensors]
 
@@ -55,6 +59,25 @@ class NodeCheckpoint(NodeRecording, Checkpoint):
     def keep(self) -> None:
         """Leave the nodes in the graph."""
         self._capture.resume(is_tentative=True)
+
+    def can_be_undone(self) -> bool:
+        """Reshaping in place has changed the traced tensor itself."""
+        return _reshaped_in_place(self) is None
+
+    def discard(self) -> None:
+        """Erase the nodes, but for those of a tensor that lives on, as in an `lru_cache`."""
+        own = {node for node in self.nodes if not internals.is_erased(node)}
+        writes = [
+            (node, x) for node in own for x in map(base_of, internals.written_arguments(node))
+        ]
+        pending = [node for node in own if not own.issuperset(node.users)]
+        kept: set[fx.Node] = set()
+        while pending:
+            if (node := pending.pop()) in own and node not in kept:
+                kept.add(node)
+                pending += [*node.all_input_nodes, *(write for write, x in writes if x is node)]
+        self._capture.nodes = [node for node in self.nodes if node not in kept]
+        super().discard()
 
 
 class Outline:
@@ -70,7 +93,11 @@ class Outline:
         self.stale: dict[fx.Node, str] = {}
         for recording in recordings:
             self.stale |= aliasing.check(recording.nodes, recording.output_nodes)
-            _refuse_reshaping_in_place(recording)
+            if name := _reshaped_in_place(recording):
+                raise StagingError(
+                    f"`{name}()` reshapes a tensor from outside a traced test or loop in place. "
+                    f"Write `x = x.{name.rstrip('_')}(...)` instead."
+                )
         self._changed_bases = dict.fromkeys(
             base_of(argument)
             for recording in recordings
@@ -216,7 +243,7 @@ def _has_traced_offset(node: Any) -> bool:
     return type(internals.example_of(node).storage_offset()) is not int
 
 
-def _refuse_reshaping_in_place(recording: NodeRecording) -> None:
+def _reshaped_in_place(recording: NodeRecording) -> str | None:
     """`x.squeeze_()` changes the one traced tensor that all paths and iterations share."""
     own = set(recording.nodes) - set(recording.input_nodes)
     for node in recording.nodes:
@@ -226,10 +253,8 @@ def _refuse_reshaping_in_place(recording: NodeRecording) -> None:
             while tensor in own and (written := internals.written_arguments(tensor)):
                 tensor = written[0]
             if tensor not in own:
-                raise StagingError(
-                    f"`{name}()` reshapes a tensor from outside a traced test or loop in place. "
-                    f"Write `x = x.{name.rstrip('_')}(...)` instead."
-                )
+                return name
+    return None
 
 
 def _is_checked_fact(node: fx.Node) -> bool:
