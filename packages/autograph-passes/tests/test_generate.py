@@ -89,7 +89,8 @@ def test_whisper(tmp_path):
     assert_same_tokens(exported(model, tmp_path, **LIMIT), model, batches(model), **LIMIT)
 
 
-@pytest.mark.parametrize("options", [{}, pytest.param(BEAMS, marks=slow)], ids=["greedy", "beams"])
+@slow
+@pytest.mark.parametrize("options", [{}, BEAMS], ids=["greedy", "beams"])
 def test_scores_from_export_generate(options, tmp_path):
     model = model_that_stops("t5", **LIMIT, **options).train()
     options = LIMIT | options | {"output_scores": True, "return_dict_in_generate": True}

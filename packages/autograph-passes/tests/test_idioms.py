@@ -268,8 +268,9 @@ class Recurrent(nn.Module):
         return [(torch.randn(b, t, 2),) for b, t in [(3, 5), (1, 1), (2, 8)]]
 
 
-IDIOMS = [CtcGreedy, SpeechDecoder, Suppression]
+IDIOMS = [SpeechDecoder, Suppression]
 SLOW = [
+    CtcGreedy,
     CroppedSampler,
     TransformerGreedy,
     TransducerGreedy,

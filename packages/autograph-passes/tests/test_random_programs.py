@@ -17,9 +17,9 @@ QUICK_SEEDS = 100
 INPUTS = list(itertools.product((0, 1, 4), repeat=3))
 
 
-def seeds(one_in):
+def seeds(one_in, quick=QUICK_SEEDS):
     return [
-        pytest.param(seed, marks=[pytest.mark.slow] * (seed >= QUICK_SEEDS // one_in))
+        pytest.param(seed, marks=[pytest.mark.slow] * (seed >= quick // one_in))
         for seed in range(SEEDS // one_in)
     ]
 
@@ -60,7 +60,7 @@ def test_each_pass_keeps_the_meaning_by_itself(seed, load):
         assert_same(module.program, namespace["program"])
 
 
-@pytest.mark.parametrize("seed", seeds(one_in=2))
+@pytest.mark.parametrize("seed", seeds(one_in=2, quick=40))
 def test_traced_once_equals_eager_on_every_input(seed, load):
     original = load(PRELUDE + StageableProgram(seed).source("program")).program
     staged = TOY.trace(convert(original), arity=2)

@@ -171,15 +171,9 @@ def test_long_range_is_one_loop_without_an_if():
     assert len(found) < 30
 
 
-@pytest.mark.parametrize(
-    ("grow", "traced_bound"),
-    [
-        pytest.param(False, True, marks=pytest.mark.slow),
-        pytest.param(False, False, marks=pytest.mark.slow),
-        pytest.param(True, True, marks=pytest.mark.slow),
-        (True, False),
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("grow", [False, True])
+@pytest.mark.parametrize("traced_bound", [False, True])
 def test_beam_search_is_one_loop(grow, traced_bound):
     model = BeamSearch(grow=grow, traced_bound=traced_bound).eval()
     sources = [torch.randint(2, 11, shape) for shape in [(2, 5), (1, 1), (1, 4), (4, 9)]]
@@ -360,3 +354,15 @@ def test_an_if_in_a_loop_exports_under_no_grad():
 
     with torch.no_grad():
         assert {"Loop", "If"} <= set(assert_exports([settle], matrices(2, 2, 2)))
+
+
+def test_a_literal_is_plain_until_it_is_written_to():
+    def scale(x):
+        ids = torch.tensor([4, 2])
+        name = "four" if ids.tolist() == [4, 2] and (ids > 0).all() else "other"
+        ids[:1].sub_((x[0, 0] > 0) * 9)
+        return x * len(name) if (ids > 0).all() else x
+
+    exported = export(scale, (torch.ones(1, 3),)).module()
+    for x in (torch.ones(1, 3), -torch.ones(1, 3)):
+        assert_equal(exported(x), scale(x))

@@ -27,6 +27,7 @@ CONFIGS = {
 }
 
 
+@torch.no_grad()
 def tiny_model(family, seed=0):
     torch.manual_seed(seed)
     config = transformers.AutoConfig.for_model(family, **CONFIGS[family])
@@ -34,7 +35,10 @@ def tiny_model(family, seed=0):
         return transformers.AutoModelForSpeechSeq2Seq.from_config(config).eval()
     if config.is_encoder_decoder:
         return transformers.AutoModelForSeq2SeqLM.from_config(config).eval()
-    return transformers.AutoModelForCausalLM.from_config(config).eval()
+    model = transformers.AutoModelForCausalLM.from_config(config).eval()
+    # With its zero embedding, a window of padding gives all tokens exactly one score.
+    torch.nn.init.normal_(model.get_input_embeddings().weight[0])
+    return model
 
 
 def batches(model):

@@ -18,6 +18,7 @@ from autograph_passes.backends._torch import (
     checks,
     columns,
     internals,
+    literals,
     loops,
     modules,
     sizes,
@@ -70,6 +71,8 @@ class _TorchBackend(Backend):
                     "Use .any() or .all(), or pick one element."
                 )
             value = value.reshape(()) if value.ndim else value
+            if (known := literals.known_value(value)) is not None:
+                return kind(known)
         elif kind is bool:
             return _symbolic_truth(value if isinstance(value, torch.SymBool) else value != 0)
         elif isinstance(value, torch.SymInt):

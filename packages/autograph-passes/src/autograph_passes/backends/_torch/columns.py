@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from autograph_passes.backends._torch import aliasing, internals, values
+from autograph_passes.backends._torch import aliasing, internals, literals, values
 from autograph_passes.backends._types import Column, Spec
 
 _ORIGIN = "an item of a list with a traced length or index"
@@ -173,6 +173,8 @@ def _split(tensor: torch.Tensor, split_size: Any = None, dim: int = 0, **other: 
 
 
 def _tolist(tensor: torch.Tensor) -> Any:
+    if (known := literals.known_value(tensor)) is not None:
+        return known
     if tensor.ndim != 1 or type(tensor.shape[0]) is int:
         return NotImplemented
     dtype = torch.float64 if tensor.is_floating_point() else torch.int64

@@ -4,13 +4,14 @@
 plain Python does. So a body runs in the enclosing trace, and its nodes are then moved.
 """
 
+import contextlib
 import dataclasses
 import functools
 import importlib
 import itertools
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from operator import add, mul
 from typing import Any
@@ -37,6 +38,7 @@ with hooks():
     from torch._ops import HigherOrderOperator
     from torch._subclasses.fake_tensor import FakeTensorMode
     from torch.utils import _pytree
+    from torch.utils._python_dispatch import _disable_current_modes
     from torch.utils._sympy.numbers import int_oo
     from torch.utils._sympy.value_ranges import ValueRanges, bound_sympy
 
@@ -69,6 +71,8 @@ class _Notes:
     staged: set[Any] = dataclasses.field(default_factory=set)
     # For each loop's counter, its bound.
     trips: dict[Any, Any] = dataclasses.field(default_factory=dict)
+    # The recordings of the loops whose bodies are being traced.
+    open_loops: list[object] = dataclasses.field(default_factory=list)
 
 
 def _notes() -> _Notes:
@@ -77,6 +81,18 @@ def _notes() -> _Notes:
         return _Notes()
     notes: _Notes = vars(owner).setdefault("_autograph_passes", _Notes())
     return notes
+
+
+def open_loops() -> list[object]:
+    """The loops whose bodies are being traced. Each adds and removes itself."""
+    return _notes().open_loops
+
+
+@contextlib.contextmanager
+def outside_the_trace() -> Iterator[None]:
+    """Under this, operations on real tensors are computed."""
+    with torch._C.DisableTorchFunction(), _disable_current_modes():  # type: ignore[no-untyped-call]
+        yield
 
 
 def _fake_mode() -> Any:

@@ -56,6 +56,8 @@ class LoopRecording(NodeRecording):
         # The first run sees the sizes from before the loop, which the others will not have.
         self._context = contextlib.ExitStack()
         self._context.enter_context(internals.without_guards_on_one())
+        internals.open_loops().append(self)
+        self._context.callback(internals.open_loops().remove, self)
 
     def stop(self) -> None:
         """Go back to the enclosing graph."""
