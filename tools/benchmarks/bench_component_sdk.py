@@ -19,7 +19,7 @@ from results import print_setting, print_table
 import component_sdk
 
 OURS, PEER = "component_sdk", "kfp"
-CHAIN_TASKS, FAN_OUT, COMPILED_TASKS, WIDE_FAN_OUTS = 20, 50, 1000, (1000, 10_000)
+CHAIN_TASKS, FAN_OUT, COMPILED_TASKS, WIDE_FAN_OUTS = 20, 50, 1000, (300, 3000)
 SIZED_COMPONENTS = 100
 
 IMPORT = """

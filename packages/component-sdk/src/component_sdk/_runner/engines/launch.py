@@ -66,6 +66,8 @@ class ServerProcess:
     def end(self, seconds: float) -> None:
         """Close the connection, which tells the server to end its task; kill it after `seconds`."""
         try:
+            with contextlib.suppress(OSError):  # a process that we forked may hold a copy
+                self.connection.shutdown(socket.SHUT_RDWR)
             self.connection.close()
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self.popen.wait(seconds)
