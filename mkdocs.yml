@@ -62,6 +62,7 @@ nav:
       - autograph-passes/index.md
       - autograph-passes/jax.md
       - autograph-passes/torch.md
+      - autograph-passes/generate.md
       - autograph-passes/state.md
       - autograph-passes/passes.md
       - autograph-passes/reference.md

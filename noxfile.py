@@ -62,6 +62,8 @@ def install_package(session: nox.Session, package: str, *pins: str, torch: bool 
     commands = [[*editable(package, torch=torch), *group(package), *pins]]
     if torch and package in TORCH_EXTRAS:
         commands.insert(0, group("torch"))
+    if torch and package == "autograph-passes":
+        commands.append(group("transformers"))
     if torch and package == "nmt-inputters":
         peer = session.env["OPENNMT_PATH"] = str(Path(session.virtualenv.location, "opennmt"))
         commands.append(group("opennmt-support"))
@@ -181,7 +183,7 @@ def lowest(session: nox.Session, package: str) -> None:
 @nox.session(default=False)
 def newest_torch(session: nox.Session) -> None:
     """Test autograph-passes' torch back end on the newest torch."""
-    needs = [*editable("autograph-passes"), *group("autograph-passes")]
+    needs = [*editable("autograph-passes"), *group("autograph-passes", "transformers")]
     session.install("--no-compile", "--upgrade", "torch", *needs)
     pytest(session, "autograph-passes", "-k", "torch or refusals")
 
@@ -208,7 +210,7 @@ def slow(session: nox.Session, suite: str) -> None:
 
 
 @nox.session(default=False)
-@each("subject", [*PACKAGES, "decoding", "translator"])
+@each("subject", [*PACKAGES, "generate", "decoding", "translator"])
 def bench(session: nox.Session, subject: str) -> None:
     """Print the tables of docs/benchmarks.md. MULTI30K may name that corpus's folder."""
     if subject in PACKAGES:

@@ -8,7 +8,12 @@ from doc_examples import ExampleFailed, read_examples, run_page
 
 ROOT = Path(__file__).parent.parent
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("packages/*/README.md"), *ROOT.glob("docs/**/*.md")]
-SLOW_PAGES = {"README.md", "docs/translator/export.md", "docs/translator/training.md"}
+SLOW_PAGES = {
+    "README.md",
+    "docs/autograph-passes/generate.md",
+    "docs/translator/export.md",
+    "docs/translator/training.md",
+}
 
 
 def as_case(page):

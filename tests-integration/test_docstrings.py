@@ -52,7 +52,7 @@ def public_surface(package):
 
 def unexplained_arguments(value):
     function = value.__init__ if inspect.isclass(value) else value
-    if not inspect.isfunction(function) or function.__module__ == "typing":
+    if not inspect.isfunction(function) or function.__module__ in ("typing", "enum"):
         return set()
     explained = {
         parameter.arg_name.lstrip("*")
