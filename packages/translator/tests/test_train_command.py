@@ -148,7 +148,9 @@ def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one(first_run, tmp_pa
     assert re.search(rb"from the checkpoint at step [1-9]", resumed.stderr)
     unbroken, broken = (run / "weights" / "weights.pt" for run in (first_run.out, out))
     assert broken.read_bytes() == unbroken.read_bytes()
-    assert [*out.rglob("*.tmp"), *(path for path in temp.rglob("*") if path.is_file())] == []
+    assert list(out.rglob("*.tmp")) == []
+    # Importing onnxruntime writes that one.
+    assert {path.name for path in temp.rglob("*") if path.is_file()} <= {".ses"}
 
 
 @pytest.mark.slow
