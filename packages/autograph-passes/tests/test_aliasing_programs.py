@@ -12,6 +12,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:this loop cannot be staged")
 
 # Set AUTOGRAPH_SEEDS to search further.
 SEEDS = int(os.environ.get("AUTOGRAPH_SEEDS", "0"))
+ONCE_WRONG = [54, 73, 381]
 
 
 def on_the_toy_back_end():
@@ -64,7 +65,7 @@ def in_onnxruntime():
 def test_no_wrong_answer(back_end, count, load):
     stage, as_input = back_end()
     staged = 0
-    for seed in range(count):
+    for seed in dict.fromkeys([*range(count), *ONCE_WRONG]):
         source = AliasingProgram(seed).source()
         try:
             staged += is_staged_correctly(load(source).program, stage, as_input)

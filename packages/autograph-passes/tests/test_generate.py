@@ -92,7 +92,8 @@ def test_whisper(tmp_path):
 @slow
 @pytest.mark.parametrize("options", [{}, BEAMS], ids=["greedy", "beams"])
 def test_scores_from_export_generate(options, tmp_path):
-    model = model_that_stops("t5", **LIMIT, **options).train()
+    # The tiny T5 is so sure of its tokens that some of its beams tie exactly.
+    model = model_that_stops("gpt2" if options else "t5", **LIMIT, **options).train()
     options = LIMIT | options | {"output_scores": True, "return_dict_in_generate": True}
     proto = exported(model, tmp_path, **options)
     assert model.training

@@ -14,7 +14,7 @@ from autograph_passes._state.optional import MaybeNone, narrowed
 from autograph_passes._state.provenance import spec_of
 from autograph_passes._state.snapshot import Changes, Slot, Snapshot
 from autograph_passes._state.specs import RETURN_VALUE, Mismatch, describe
-from autograph_passes._state.trace import Facts
+from autograph_passes._state.trace import THREAD, Facts
 from autograph_passes._state.traced_items import Packing, TracedItems, capacity_of
 from autograph_passes.backends import UNSET, Backend, Recording
 
@@ -184,6 +184,9 @@ class Merger:
         )
 
     def is_out_of_reach(self, slot: Slot, parameters: Collection[str]) -> bool:
+        """Whether `slot` is in a container that has been replaced and has no other name."""
+        if slot[0] in THREAD.shared:
+            return False
         container, owner = self.replaced(slot), self._snapshot.owner(slot[0])
         return bool(
             container and not self._snapshot.is_shared(owner, container.path.slot, parameters)

@@ -112,15 +112,18 @@ class Rolling:
                 collected.require_own_items(self._state)
                 if settled:
                     watch_items(self._state, self._site)
+                    form = LoopForm(self._state, self._specs, self.snapshot, self._variables)
+                    THREAD.loop_forms[self._site.key] = form
+                    self._stage(go, region.recording, go_on, collected)
+                    return
             except Mismatch as mismatch:
                 region.discard()
                 cause = mismatch.explain("before an iteration of this traced loop", "after it")
                 raise self._site.refusal(cause, UnsteadyState) from None
-            if settled:
-                form = LoopForm(self._state, self._specs, self.snapshot, self._variables)
-                THREAD.loop_forms[self._site.key] = form
-                self._stage(go, region.recording, go_on, collected)
-                return
+            except Exception:
+                # Another way may be tried, and this body's operations must not stay beside it.
+                region.discard()
+                raise
             region.discard()
         raise self._site.refusal(
             "the types of the values that this traced loop carries keep changing. Give each its "
