@@ -387,8 +387,8 @@ class Merger:
         """Fill the slots, given a value for each leaf."""
         for leaf, value in zip(self.leaves, values, strict=True):
             leaf.merged = value
-        for tree in self._composites():
-            tree.built = UNSET
+        for composite in self._composites():
+            composite.built = UNSET
         updated: Changes = {}
         for (identity, key), tree in self.trees.items():
             contents = updated.setdefault(identity, dict(self._snapshot.original(identity)))

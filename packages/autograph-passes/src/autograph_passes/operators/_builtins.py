@@ -220,8 +220,17 @@ def _method(method: Any) -> Function | None:
 
 
 _BY_KEY = frozenset({"get", "pop", "setdefault", "add", "remove", "discard"})
-_ITERTOOLS = ("accumulate", "chain", "cycle", "groupby", "islice", "pairwise", "zip_longest")
-_ITEM_BY_ITEM = [iter, sorted, set, frozenset, filter, collections.deque, itertools.product]
+_ITERTOOLS = (
+    "accumulate",
+    "chain",
+    "cycle",
+    "groupby",
+    "islice",
+    "pairwise",
+    "product",
+    "zip_longest",
+)
+_ITEM_BY_ITEM: list[Function] = [iter, sorted, set, frozenset, filter, collections.deque]
 _ITEM_BY_ITEM += [getattr(itertools, name) for name in _ITERTOOLS]
 _TO_INTEGER = ("floor", "ceil", "trunc")
 _MAY_FAIL: dict[str, type[Exception]] = {

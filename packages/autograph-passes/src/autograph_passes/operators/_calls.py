@@ -39,11 +39,13 @@ def callee(function: Any, recursive: bool = True) -> Any:
         return _in_staged_code(function, recursive)
     cls = type(function)
     if cls is BuiltinFunctionType:
+        if found := REPLACEMENTS.get(id(function)):
+            return found
         name = function.__name__
-        if name not in REPLACED_NAMES and name not in STAGED_NAMES:
-            return REPLACEMENTS.get(id(function), function)
         if name == "get" and type(function.__self__) is dict:
             return MethodType(dict_get, function.__self__)
+        if name not in REPLACED_NAMES and name not in STAGED_NAMES:
+            return function
     elif cls is FunctionType and recursive:
         return _resolved.get(function) or _remember(function)
     elif cls is MethodType and recursive and type(inner := function.__func__) is FunctionType:

@@ -51,7 +51,8 @@ class For(Loop):
         if self._steps is not None:
             return self._steps
         # Only the running loop may hold the iterator, so that leaving it closes a generator.
-        iterable, self._iterable = self._iterable, None
+        iterable: Iterable[Any] = self._iterable
+        self._iterable = None
         is_plain = type(iterable) in PLAIN_TYPES and not threads_with_placeholders
         if is_plain and "stop" not in self._roles:
             return iter(iterable)

@@ -27,11 +27,11 @@ MOST_UNROLLED = 64
 class While(Loop):
     """Decides whether a `while` statement runs its body again."""
 
-    # True once a plain test needs no call of `again`.
-    is_plain = False
-
     def __init__(self, assigns: Assigns = None, **roles: Any) -> None:
         self._assigns, self._roles = assigns, roles
+        # Read in every iteration, and faster on the instance. Once it `is_plain`, a test that
+        # holds needs no call of `again`.
+        self.is_plain = self.failed = False
 
     def again(self, test: Any) -> bool:
         """Take the value of the loop's test."""

@@ -71,6 +71,12 @@ class _Calls(ScopeTransformer):
             if is_variable(callee, *_NEVER_REPLACED):
                 test = f"{name_of(callee)} is ag.builtins.{name_of(callee)}"
                 node.func = function.fast_path([], copy_tree(callee), node.func, test)
+            elif (
+                isinstance(root, ast.Name) and root is not callee and _is_plain_lookup(node, callee)
+            ):
+                keys = [key.id for key in node.args[:1] if isinstance(key, ast.Name)]
+                test = f"ag.type({root.id}) is ag.builtins.dict"
+                node.func = function.fast_path(keys, copy_tree(callee), node.func, test)
             elif isinstance(root, ast.Name) and root is not callee and name_of(callee) == "append":
                 test = f"ag.type({root.id}) is ag.builtins.list"
                 node.func = function.fast_path([], copy_tree(callee), node.func, test)
@@ -84,6 +90,12 @@ class _Calls(ScopeTransformer):
             self.generic_visit(node.context_expr)
             return node
         return self.generic_visit(node)
+
+
+def _is_plain_lookup(call: ast.Call, callee: ast.expr) -> bool:
+    """Whether it is `x.get(key, ...)`, with a variable or a literal for the key."""
+    key = call.args[0] if call.args else None
+    return name_of(callee) == "get" and isinstance(key, ast.Name | ast.Constant)
 
 
 def _is_text(node: ast.expr) -> bool:

@@ -108,6 +108,8 @@ def _call_operator(
         is_stock &= all(recording.suits_stock_operators() for recording in recordings)
         test = test if isinstance(test, torch.Tensor) else values.to_tensor(test, values.FLAG)
         subgraphs = [outline.subgraph(each, [], copy_outputs=is_stock) for each in recordings]
+        operator: Any
+        arguments: list[Any]
         if is_stock:
             operands = (*map(values.fresh, written), *outline.unaliased_operands())
             operator, arguments = torch.ops.higher_order.cond, [operands]

@@ -216,7 +216,8 @@ def staged_form(function: Any) -> Callable[..., Any] | None:
         elif any(map(_holds_column, [*args[:1], *kwargs.values()])):
             like = {"dtype": owner.dtype, "device": owner.device} if bound else {}  # type: ignore[union-attr]
             options = {"dim" if key == "axis" else key: value for key, value in kwargs.items()}
-            result = _JOINING.get(name, _tensor)(*args, **like | options)
+            join: Callable[..., Any] = _JOINING.get(name, _tensor)
+            result = join(*args, **like | options)
         return function(*args, **kwargs) if result is NotImplemented else result
 
     return call

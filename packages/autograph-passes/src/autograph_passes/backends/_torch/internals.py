@@ -91,7 +91,7 @@ def open_loops() -> list[object]:
 @contextlib.contextmanager
 def outside_the_trace() -> Iterator[None]:
     """Under this, operations on real tensors are computed."""
-    with torch._C.DisableTorchFunction(), _disable_current_modes():  # type: ignore[no-untyped-call]
+    with torch._C.DisableTorchFunction(), _disable_current_modes():
         yield
 
 
@@ -164,9 +164,9 @@ def define_operator(
         def __call__(self, *args: Any) -> Any:
             # On real tensors it is plain Python, which autograd follows as usual.
             is_eager = _fake_mode() is None and not _dispatch_modes() and not is_tracing()
-            return run(*args) if is_eager else super().__call__(*args)
+            return run(*args) if is_eager else super().__call__(*args)  # type: ignore[no-untyped-call]
 
-    operator: Any = Operator(name)
+    operator: Any = Operator(name)  # type: ignore[no-untyped-call]
     operator.py_impl(torch._C.DispatchKey.CompositeExplicitAutograd)(run)
     operator.py_impl(FakeTensorMode)(lambda mode, *args: _in_mode(mode, results, args))
 
@@ -184,7 +184,8 @@ def define_operator(
         rest, graphs = args[subgraphs:], []
         for function in args[:subgraphs]:
             facts = Facts()
-            graphs.append(reenter_make_fx(function)(*subgraph_inputs(*rest)))
+            retrace = reenter_make_fx(function)  # type: ignore[no-untyped-call]
+            graphs.append(retrace(*subgraph_inputs(*rest)))
             facts.restore()
         return tuple(add_operator(operator, graphs, rest, lambda: results(*rest), to=mode.tracer))
 

@@ -66,13 +66,15 @@ class LoopRecording(NodeRecording):
 
     def _size(self, size: Size) -> Any:
         symbol = {**dict(enumerate(self._symbols)), ITERATION: self.iteration}.get(size.group)  # type: ignore[arg-type]
-        return operators.linear(*map(internals.size_from, (size.offset, size.factor)), symbol)
+        return operators.linear(
+            internals.size_from(size.offset), internals.size_from(size.factor), symbol
+        )
 
     def _input(self, stand_in: torch.Tensor, spec: Spec, initial: Any) -> Any:
         growth = spec.growth.get(VALUE)
         if growth and growth.exact:
             return operators.linear(initial, internals.size_from(growth.step), self.iteration)
-        return values.from_tensor(stand_in, spec, growth and growth.lower_bound)
+        return values.from_tensor(stand_in, spec, growth.lower_bound if growth else None)
 
     def stage(self, go: Any, body: Body) -> list[Any]:
         """Replace the recorded nodes by one operator, and return the final carried values."""

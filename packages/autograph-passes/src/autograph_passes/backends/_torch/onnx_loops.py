@@ -144,7 +144,10 @@ def _without_unused_carries(loop: ir.Node, body: ir.Graph) -> ir.Node:
 
 
 def _hoist_invariants(graph: ir.Graph, loop: ir.Node, body: ir.Graph) -> None:
-    trips, go = (value and ir.convenience.get_const_tensor(value) for value in loop.inputs[:2])
+    trips, go = (
+        None if value is None else ir.convenience.get_const_tensor(value)
+        for value in loop.inputs[:2]
+    )
     always_runs = go is not None and bool(go.numpy())
     always_runs &= loop.inputs[0] is None or (trips is not None and int(trips.numpy()) > 0)
     varying = set(body.inputs) | set(body.initializers.values())
@@ -169,7 +172,7 @@ def _cannot_fail(node: ir.Node) -> bool:
 
 
 def _holds_sizes(value: ir.Value | None) -> bool:
-    producer = value and value.producer()
+    producer = None if value is None else value.producer()
     if producer is None:
         return value is None or value.const_value is not None
     if producer.op_type in ("Shape", "Constant"):

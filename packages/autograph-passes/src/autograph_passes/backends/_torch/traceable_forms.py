@@ -41,7 +41,9 @@ def _isin(elements: Any, test_elements: Any, *, invert: bool = False, **_: Any) 
     options = torch.as_tensor(test_elements).reshape(-1)
     elements = torch.as_tensor(elements)
     is_single = values.same_size(options.shape[0], 1)
-    found = elements == options[0] if is_single else (elements[..., None] == options).any(-1)
+    found: torch.Tensor = (
+        elements == options[0] if is_single else (elements[..., None] == options).any(-1)
+    )
     return ~found if invert else found
 
 
