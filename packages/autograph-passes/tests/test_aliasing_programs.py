@@ -12,7 +12,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:this loop cannot be staged")
 
 # Set AUTOGRAPH_SEEDS to search further.
 SEEDS = int(os.environ.get("AUTOGRAPH_SEEDS", "0"))
-ONCE_WRONG = [54, 73, 381]
+ONCE_WRONG = [54, 73, 381, 1593]
 
 
 def on_the_toy_back_end():

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 from autograph_passes._state.contents import access, with_contents
 from autograph_passes._state.optional import MaybeNone
-from autograph_passes._state.provenance import as_python_number, spec_of
+from autograph_passes._state.provenance import as_python_number, note_merged, spec_of
 from autograph_passes._state.snapshot import differ
 from autograph_passes._state.specs import Mismatch, join_items
 from autograph_passes._state.trace import THREAD, Site, refusal, threads_with_placeholders
@@ -94,6 +94,8 @@ class TracedItems:
         for leaf, column in zip(leaves, self.columns, strict=True):
             if column.spec.scalar:
                 as_python_number(leaf)
+            else:
+                note_merged(leaf, None)
         records: list[Any] = []
         item = self.structure.filled(iter(leaves), records)
         refuse_later_writes(records)
