@@ -120,7 +120,8 @@ def test_saved_program_loads_in_another_process(tmp_path):
 import torch, autograph_passes.torch
 print(torch.export.load({str(path)!r}).module()(torch.tensor([1, 0, 1, 1])).item())
 """
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "27\n"
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert int(printed) == shrinks_by_slicing(torch.tensor([1, 0, 1, 1]))
 
 
 def test_fixed_shapes_keep_the_stock_operators():

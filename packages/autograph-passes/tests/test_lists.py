@@ -68,7 +68,7 @@ def best_is_none_until_set(x, n):
     for value in x:
         if value > 0 and (best is None or value < best):
             best = value
-    return x[0] if best is None else best + 1
+    return x[0] if best is None else best + 1, best is None
 
 
 def state_is_none_before_a_traced_loop(x, n):
