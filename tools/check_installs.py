@@ -20,7 +20,9 @@ ORIGINS = {"wheel": ".whl", "sdist": ".tar.gz", "git": None}
 
 def requirement(project: Path, origin: str, dist: Path, extra: str = "") -> str:
     name = tomllib.loads((project / "pyproject.toml").read_text())["project"]["name"]
-    place = f"git+{ROOT.as_uri()}#subdirectory={project.relative_to(ROOT).as_posix()}"
+    # pip before release 24 takes no git URL without a host.
+    repository = ROOT.as_uri().replace("file://", "file://localhost")
+    place = f"git+{repository}#subdirectory={project.relative_to(ROOT).as_posix()}"
     if suffix := ORIGINS[origin]:
         (archive,) = dist.resolve().glob(f"{name.replace('-', '_')}-*{suffix}")
         place = archive.as_uri()
