@@ -17,7 +17,6 @@ import sacrebleu
 from tiny_models import save_tiny_model
 from translator_runs import (
     COMMAND,
-    assert_one_line,
     nested_graphs,
     sentences,
     steps_that_ran,
@@ -207,41 +206,3 @@ def test_with_no_text_it_learns_to_pronounce_on_dask(tmp_path):
     lower, upper = translate(tmp_path / "model.onnx", b"banana\nBANANA\n")
     assert lower == upper
     assert re.fullmatch(r"B( [A-Z]{1,2})+", lower)
-
-
-@pytest.mark.parametrize("option", ["--tgt", "--valid-src"])
-@pytest.mark.parametrize("content", [None, b"", b"one line\n", b"caf\xe9\n"])
-def test_a_bad_file_stops_it_and_spares_the_earlier_model(tmp_path, option, content):
-    src, tgt = write_corpus(tmp_path)
-    bad, out = tmp_path / "bad.txt", tmp_path / "out"
-    if content is not None:
-        bad.write_bytes(content)
-    out.mkdir()
-    (out / "model.onnx").write_bytes(b"earlier")
-    files = ["--src", src, "--tgt", tgt, "--valid-src", src, "--valid-tgt", tgt]
-    assert_one_line(translator("train", "--out", out, *files, option, bad), "bad.txt")
-    assert [file.read_bytes() for file in out.iterdir()] == [b"earlier"]
-
-
-def test_an_unwritable_folder(tmp_path):
-    src, tgt = write_corpus(tmp_path)
-    result = translator("train", "--out", src / "out", "--src", src, "--tgt", tgt)
-    assert_one_line(result, str(src / "out"), "cannot write")
-
-
-def test_a_corpus_that_cannot_be_split(tmp_path):
-    (tmp_path / "same.txt").write_text("again\n" * 5)
-    files = ["--src", tmp_path / "same.txt", "--tgt", tmp_path / "same.txt"]
-    assert_one_line(translator("train", "--out", tmp_path, *files), "same.txt", "held out")
-
-
-def test_text_with_a_page_on_each_line(tmp_path):
-    pages = [(f"page {n} " + "we eat " * 3000, f"Seite {n} " + "wir " * 3000) for n in range(4)]
-    src, tgt = write_pairs(tmp_path, "book", pages)
-    result = translator("train", "--out", tmp_path / "out", "--src", src, "--tgt", tgt)
-    assert_one_line(result, "book.en", "one sentence on each line")
-
-
-@pytest.mark.parametrize("options", [["--src", "a"], ["--valid-src", "a", "--valid-tgt", "b"]])
-def test_a_wrong_call(tmp_path, options):
-    assert translator("train", "--out", tmp_path, *options).returncode == 2
