@@ -56,7 +56,8 @@ class Translator:
         >>> translator = Translator("model.onnx")
         >>> translator.translate(["red dog", "the house"])
         ['roter Hund', 'das Haus']
-        >>> translator.search(["big dog"])[0][0].text
+        >>> (hypotheses,) = translator.search(["big dog"])
+        >>> hypotheses[0].text
         'großer Hund'
     """
 
