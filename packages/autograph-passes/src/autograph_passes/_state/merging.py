@@ -238,23 +238,15 @@ class Merger:
         def split(value: Any) -> tuple[Any, Any]:
             if type(value) is MaybeNone:
                 return value._is_none, value._value
-            return (
-                (UNSET, UNSET)
-                if value is UNSET
-                else (True, UNSET)
-                if value is None
-                else (False, value)
-            )
+            if value is UNSET:
+                return UNSET, UNSET
+            return (True, UNSET) if value is None else (False, value)
 
         def make(parts: list[Any]) -> Any:
             is_none, value = parts
-            return (
-                MaybeNone(is_none, value)
-                if type(is_none) is not bool
-                else None
-                if is_none
-                else value
-            )
+            if type(is_none) is not bool:
+                return MaybeNone(is_none, value)
+            return None if is_none else value
 
         flags, values = zip(split(first), split(second), strict=True)
         parts = [

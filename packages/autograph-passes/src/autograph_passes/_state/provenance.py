@@ -56,7 +56,12 @@ def note_implications(test: Any, if_false: Facts, if_true: Facts) -> None:
 
 def assume_from_here(test: Any) -> None:
     """Note that the graph has checked `test`, for the rest of the branch or body."""
-    (THREAD.regions[-1].facts if THREAD.regions else THREAD.facts).update(implied_by(test, True))
+    innermost_facts().update(implied_by(test, True))
+
+
+def innermost_facts() -> Facts:
+    """The facts of the branch or body being recorded, to add to."""
+    return THREAD.regions[-1].facts if THREAD.regions else THREAD.facts
 
 
 def known_facts() -> Facts:

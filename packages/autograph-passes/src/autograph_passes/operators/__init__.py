@@ -8,6 +8,7 @@ from autograph_passes._state.optional import narrowed as narrowed
 from autograph_passes._state.trace import open_regions as open_regions
 from autograph_passes._state.trace import threads_with_placeholders
 from autograph_passes.operators._arithmetic import BINARY as _BINARY
+from autograph_passes.operators._arithmetic import SCALARS as _SCALARS
 from autograph_passes.operators._arithmetic import negative_exponent as negative_exponent
 from autograph_passes.operators._arithmetic import number as number
 from autograph_passes.operators._builtins import counting as counting
@@ -43,7 +44,7 @@ from autograph_passes.operators._while_loops import While as While
 from autograph_passes.operators._while_loops import opaque as opaque
 
 # For the fast paths.
-scalars = frozenset({bool, int, float, str})
+scalars = _SCALARS
 placeholders = threads_with_placeholders
 # `add`, `iadd`, `lt` and the rest.
 globals().update(_BINARY)

@@ -16,7 +16,7 @@ from autograph_passes.operators._values import python_kind, traced_kind, truth
 
 Binary = Callable[[Any, Any], Any]
 
-_PLAIN = frozenset({bool, int, float, str})
+SCALARS = frozenset({bool, int, float, str})
 _DIVISIONS = ("truediv", "floordiv", "mod")
 _LOGICAL = ("and", "or", "xor")
 
@@ -29,7 +29,7 @@ def hide_frame(error: BaseException) -> None:
 
 def number(value: Any) -> Any:
     """`value` as an operand beside a Python number: a traced bool counts as 0 or 1."""
-    if type(value) in _PLAIN:
+    if type(value) in SCALARS:
         return value
     backend = backend_of(value)
     if backend and python_kind(value) is bool:
@@ -78,7 +78,7 @@ def _operator(name: str, *, in_place: bool = False) -> Binary:
 
     def apply(first: Any, second: Any) -> Any:
         try:
-            if type(first) in _PLAIN and type(second) in _PLAIN:
+            if type(first) in SCALARS and type(second) in SCALARS:
                 return function(first, second)
             if backend_of(first, second):
                 if python_kind(first):

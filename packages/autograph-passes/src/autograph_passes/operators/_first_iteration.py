@@ -5,7 +5,7 @@ body into the graph twice.
 """
 
 from autograph_passes._state.merging import Outcome
-from autograph_passes._state.provenance import known_facts
+from autograph_passes._state.provenance import innermost_facts, known_facts
 from autograph_passes._state.snapshot import Changes
 from autograph_passes._state.trace import THREAD, Site
 from autograph_passes._state.uncarried import global_generators
@@ -26,7 +26,7 @@ class FirstIteration:
         self._variables = variables
         self._snapshot = variables.snapshot(site.frame)
         self._snapshot.watch(global_generators())
-        self._facts = THREAD.regions[-1].facts if THREAD.regions else THREAD.facts
+        self._facts = innermost_facts()
         self._before = dict(self._facts), len(THREAD.final_checks)
 
     @classmethod

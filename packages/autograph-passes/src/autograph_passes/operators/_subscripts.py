@@ -17,7 +17,7 @@ from autograph_passes._state.traced_items import (
 )
 from autograph_passes.backends import UNSET
 from autograph_passes.backends._registry import backend_of
-from autograph_passes.operators._arithmetic import hide_frame, number
+from autograph_passes.operators._arithmetic import SCALARS, hide_frame, number
 from autograph_passes.operators._sequences import as_index
 from autograph_passes.operators._values import (
     both,
@@ -31,13 +31,12 @@ from autograph_passes.operators._values import (
 )
 
 _NUMBERS = (bool, int, float)
-_PLAIN_KEYS = frozenset({*_NUMBERS, str})
 
 
 def item(container: Any, index: Any) -> Any:
     """`container[index]`."""
     try:
-        if type(index) in _PLAIN_KEYS and not threads_with_placeholders:
+        if type(index) in SCALARS and not threads_with_placeholders:
             return container[index]
         if has_traced_length(container):
             return _item_of_traced_length(container, index)
@@ -111,7 +110,7 @@ def is_traced_key(index: Any) -> bool:
 
 def key(index: Any) -> Any:
     """A key for a dict or a set, or an index to write at."""
-    if type(index) not in _PLAIN_KEYS and _has_traced_bool(index):
+    if type(index) not in SCALARS and _has_traced_bool(index):
         raise refusal(
             "this key is a bool that depends on a traced value, and a graph cannot add it or write "
             "at it. Use `if` instead."
@@ -154,14 +153,14 @@ def lookup(mapping: Mapping[Any, Any], index: Any, default: Any = UNSET) -> Any:
 
 def dict_get(mapping: dict[Any, Any], index: Any, default: Any = None, /) -> Any:
     """`dict.get`."""
-    if type(index) in _PLAIN_KEYS or not is_traced_key(index):
+    if type(index) in SCALARS or not is_traced_key(index):
         return dict.get(mapping, index, default)
     return lookup(mapping, index, default)
 
 
 def contains(member: Any, container: Any) -> Any:
     """`member in container`."""
-    if type(member) in _PLAIN_KEYS and type(container) is not list and type(container) is not tuple:
+    if type(member) in SCALARS and type(container) is not list and type(container) is not tuple:
         return member in container
     if isinstance(container, Mapping | set | frozenset | type({}.keys())):
         if not is_traced_key(member):

@@ -552,6 +552,11 @@ def is_tracked(size: Any) -> bool:
     return all(each in tracer().sympy_expr_tracker for each in expression_of(size).free_symbols)
 
 
+def operator_name(node: fx.Node) -> str:
+    """The name of what a node calls, without the overload: `add` for `aten.add.Tensor`."""
+    return getattr(node.target, "__name__", "").partition(".")[0]
+
+
 def depends_on_data(value: Any) -> bool:
     """Whether a symbolic value comes from a tensor's contents, and not from the inputs' shapes."""
     node = value.node

@@ -30,22 +30,20 @@ def known_value(tensor: torch.Tensor) -> Any:
         return known[nodes[0]].tolist()
 
 
-def _name(node: fx.Node) -> str:
-    return getattr(node.target, "__name__", "").partition(".")[0]
-
-
 def _is_literal(node: fx.Node, order: dict[fx.Node, None]) -> bool:
     if node.op == "get_attr":
-        found = all(_name(user) == "lift_fresh_copy" for user in node.users)
+        found = all(internals.operator_name(user) == "lift_fresh_copy" for user in node.users)
     else:
-        found = _name(node) in _FOLDED and all(_is_literal(x, order) for x in node.all_input_nodes)
+        found = internals.operator_name(node) in _FOLDED and all(
+            _is_literal(x, order) for x in node.all_input_nodes
+        )
     order[node] = None
     return found and not _is_written(node)
 
 
 def _is_written(node: fx.Node) -> bool:
     return any(
-        (node in internals.written_arguments(user) and _name(user) != "detach_")
+        (node in internals.written_arguments(user) and internals.operator_name(user) != "detach_")
         or (aliasing.viewed(user) is node and _is_written(user))
         for user in node.users
     )

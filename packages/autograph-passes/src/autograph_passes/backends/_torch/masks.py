@@ -40,7 +40,7 @@ def _are_equal(first: Any, second: Any, unchanged: set[fx.Node]) -> bool:
         return type(first) is type(second) and first == second
     if first is second:
         return True
-    name = getattr(first.target, "__name__", "").partition(".")[0]
+    name = internals.operator_name(first)
     if first.target is not second.target or name not in _ELEMENTWISE:
         return False
     pairs = zip(first.args, second.args, strict=True)

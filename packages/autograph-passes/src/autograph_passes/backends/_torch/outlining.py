@@ -247,7 +247,7 @@ def _reshaped_in_place(recording: NodeRecording) -> str | None:
     """`x.squeeze_()` changes the one traced tensor that all paths and iterations share."""
     own = set(recording.nodes) - set(recording.input_nodes)
     for node in recording.nodes:
-        name = getattr(node.target, "__name__", "").partition(".")[0]
+        name = internals.operator_name(node)
         if torch.Tag.inplace_view in getattr(node.target, "tags", ()) and name != "detach_":
             tensor = node.all_input_nodes[0]
             while tensor in own and (written := internals.written_arguments(tensor)):
