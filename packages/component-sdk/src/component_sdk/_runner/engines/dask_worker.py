@@ -13,14 +13,13 @@ from component_sdk._runner.model.records import Failure
 
 # A submitter that was killed never says that its run has ended.
 _IDLE_SECONDS = 30
-_SPARE_SERVERS = 2
 
 
 class _Run:
     """One run's servers on this Dask worker."""
 
     def __init__(self, threads: int) -> None:
-        self.idle = IdleServers(threads + _SPARE_SERVERS)
+        self.idle = IdleServers(threads)
         self.busy = 0
         self.interrupted = self.ended = False
         self.expiry: threading.Timer | None = None

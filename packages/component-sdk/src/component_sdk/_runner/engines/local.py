@@ -10,9 +10,6 @@ from pathlib import Path
 from component_sdk._runner.engines.process import IdleServers, Server, ready
 from component_sdk._runner.model.jobs import Job, Outcome
 
-# Beyond one for each running task, so that a pipeline can alternate between sets of libraries.
-_SPARE_SERVERS = 2
-
 
 def usable_cores() -> int:
     """Those that this process may run on, within a container's quota."""
@@ -27,7 +24,7 @@ class Pool:
     def __init__(self, size: int) -> None:
         self._size = size
         self._busy: dict[Server, Job] = {}
-        self._idle = IdleServers(size + _SPARE_SERVERS)
+        self._idle = IdleServers(size)
 
     def has_room(self, job: Job) -> bool:
         taken = sum(running.cores for running in self._busy.values())

@@ -15,6 +15,8 @@ from component_sdk._runner.model.records import Failure
 POLL_SECONDS = 0.1
 # For a server to end its task's processes, and put back the inputs that they changed.
 _CLEANUP_SECONDS = 3
+# Beyond one for each running task, so that a pipeline can alternate between sets of libraries.
+_SPARE_SERVERS = 2
 
 
 class Server:
@@ -101,10 +103,10 @@ class Server:
 
 
 class IdleServers:
-    """The servers that wait for a job. Past `limit`, the one that has waited longest is ended."""
+    """The servers that wait for a job. Past a limit, the one that has waited longest is ended."""
 
-    def __init__(self, limit: int) -> None:
-        self._limit = limit
+    def __init__(self, tasks_at_once: int) -> None:
+        self._limit = tasks_at_once + _SPARE_SERVERS
         self._servers: list[Server] = []
 
     def take(self, job: Job) -> Server:
