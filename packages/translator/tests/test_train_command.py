@@ -25,18 +25,12 @@ from translator_runs import (
     translator,
     word_for_word,
     write_corpus,
+    write_pairs,
 )
 
 STEPS, TOO_LONG, ONE_SIDED = 150, 3, 7
 SPELLINGS = {"thousand": "10³", "want": "می\u200cخواهم", "many": "10\u00a0000", "tag": "<b>x</b>"}
 BROWSER = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "chrome"])), None)
-
-
-def write_pairs(folder, name, pairs):
-    paths = folder / f"{name}.en", folder / f"{name}.de"
-    for path, lines in zip(paths, zip(*pairs, strict=True), strict=True):
-        path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
-    return paths
 
 
 @pytest.fixture(scope="module")

@@ -28,12 +28,16 @@ def sentences(count, seed):
     return [" ".join(rng.sample(list(WORDS), rng.randint(1, 3))) for _ in range(count)]
 
 
+def write_pairs(folder, name, pairs):
+    paths = folder / f"{name}.en", folder / f"{name}.de"
+    for path, lines in zip(paths, zip(*pairs, strict=True), strict=True):
+        path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+    return paths
+
+
 def write_corpus(folder, count=100):
-    src, tgt = folder / "train.en", folder / "train.de"
     lines = sentences(count, seed=0)
-    src.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
-    tgt.write_text("".join(f"{word_for_word(line)}\n" for line in lines), encoding="utf-8")
-    return src, tgt
+    return write_pairs(folder, "train", [(line, word_for_word(line)) for line in lines])
 
 
 def translator(*arguments, stdin=b""):

@@ -46,11 +46,17 @@ def attend(
     query: Tensor, keys: Tensor, values: Tensor, bias: Tensor, heads: int, scale: float
 ) -> Tensor:
     """Attention over tensors of shape (sentence, position, heads * channel)."""
-    query, keys, values = (
-        torch.unflatten(x, 2, (heads, -1)).transpose(1, 2) for x in (query, keys, values)
-    )
-    mixed = F.scaled_dot_product_attention(query, keys, values, bias, scale=scale)
-    return mixed.transpose(1, 2).flatten(2)
+    query, keys, values = (split_heads(x, heads) for x in (query, keys, values))
+    return join_heads(F.scaled_dot_product_attention(query, keys, values, bias, scale=scale))
+
+
+def split_heads(x: Tensor, heads: int) -> Tensor:
+    """To (sentence, head, position, channel)."""
+    return torch.unflatten(x, 2, (heads, -1)).transpose(1, 2)
+
+
+def join_heads(x: Tensor) -> Tensor:
+    return x.transpose(1, 2).flatten(2)
 
 
 class FeedForward(nn.Module):

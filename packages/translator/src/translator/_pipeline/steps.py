@@ -76,6 +76,7 @@ def build_vocabularies(
     save_model(made, Path(model.path))
     batches.save_tokenizers(made, Path(tokenizers.path))
     model.metadata.update(defaults=recipes.RECIPES[settings["kind"]], is_trained=False)
+    model.metadata["most_tokens"] = batches.most_tokens(made)
 
 
 @dsl.component
@@ -102,6 +103,7 @@ def load_model(
     save_model(covering, Path(model.path))
     batches.save_tokenizers(covering, Path(tokenizers.path))
     model.metadata.update(defaults=run.going_on_defaults(covering), is_trained=True)
+    model.metadata["most_tokens"] = batches.most_tokens(covering)
 
 
 @dsl.component

@@ -72,7 +72,7 @@ class BeamSearch(nn.Module):
         visible, made_at = scores[:, :1, None][:, :, :0], src.new_zeros(0)
         step, last = src.new_zeros(1), live.tokens[:, :, 0]
 
-        while torch.ones_like(rows).sum() > 0:
+        while rows.shape[0] > 0:
             done = torch.zeros_like(rows, dtype=torch.bool)
             while not done.any():
                 own = torch.arange(last.shape[1], device=device)

@@ -23,6 +23,8 @@ from translator._models.transformer import (
     Transformer,
     beside,
     bias_by_distance,
+    join_heads,
+    split_heads,
 )
 from translator._search.operators import Matrix, attend
 
@@ -80,13 +82,10 @@ class AttentionBlock(Block):
     def attend(self, query: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
         return attend(query, keys, values, bias, self.heads, self.scale)
 
-    def by_head(self, x: Tensor) -> Tensor:
-        return torch.unflatten(x, 2, (self.heads, -1)).transpose(1, 2)
-
     def attend_to_source(self, x: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
         """Plain products, on keys that were scaled and transposed once for all steps."""
-        weights = (self.by_head(self.input(self.enter(x))) @ keys + mask).softmax(3)
-        return self.leave(x, (weights @ values).transpose(1, 2).flatten(2))
+        query = split_heads(self.input(self.enter(x)), self.heads)
+        return self.leave(x, join_heads((query @ keys + mask).softmax(3) @ values))
 
 
 class FeedForwardBlock(Block):
@@ -183,7 +182,7 @@ class StepwiseTransformer(nn.Module):
         for layer in self.decoder.layers:
             keys, values = torch.split(layer.memory(x), layer.cross.inner, -1)
             keys = torch.unflatten(pad(scaled(keys, layer.cross.scale)), 2, (layer.cross.heads, -1))
-            memory.append((keys.permute(0, 2, 3, 1), layer.cross.by_head(pad(values))))
+            memory.append((keys.permute(0, 2, 3, 1), split_heads(pad(values), layer.cross.heads)))
         return Source(memory, mask)
 
     def empty_cache(self, batch: int) -> Memory:

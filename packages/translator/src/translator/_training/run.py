@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from translator._errors import TranslatorError
-from translator._models.model import Model, load_model
+from translator._models.model import Model
 from translator._training import batches, launch, recipes
 from translator._training.corpora import numbered_folders, pairs_in, write_pairs
 from translator._training.recipes import Defaults, Limits, Recipe
@@ -66,7 +66,7 @@ def train(
 ) -> dict[str, Any]:
     """Write the trained model to `out`, and give the run's history."""
     recipe = Recipe(**settings["defaults"] | settings["training"])
-    max_tokens = min(recipe.max_tokens, batches.most_tokens(load_model(start)))
+    max_tokens = min(recipe.max_tokens, settings["most_tokens"])
     recipe = recipe.model_copy(update={"max_tokens": max_tokens})
     corpora, pairs = mix(numbered_folders(ids), settings["weights"], recipe)
     pairs["empty"] += settings["empty"]
