@@ -116,7 +116,7 @@ RECIPES: dict[str, Defaults] = {
     },
     "small": {
         "batch_tokens": 2048,
-        "dropout": 0.15,
+        "dropout": 0.2,
         "learning_rate": 0.006,
         "matrix_rate": 0.012,
         "weight_decay": 0.05,
@@ -134,7 +134,7 @@ RECIPES: dict[str, Defaults] = {
         "weight_decay": 0.05,
     },
 }
-STEPS = {"letters": 1900, "small": 3200, "base": 50_000, "big": 100_000}
+STEPS = {"letters": 1900, "small": 5000, "base": 50_000, "big": 100_000}
 FINE_TUNING_STEPS = 1000
 FINE_TUNING: Defaults = {
     "batch_tokens": 512,
