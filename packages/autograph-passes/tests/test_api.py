@@ -151,13 +151,13 @@ def test_calls_pass_leaves_some_calls_alone():
     def function(x, default=len("outside")):  # noqa: B008
         import pdb
 
-        with open(str(x)):
+        if str(x):
             breakpoint()
             pdb.set_trace()
 
     code = to_code(function, passes=["calls"])
     assert code.count("ag.callee") == 1
-    assert "with open(ag.callee(str)(x)):" in code
+    assert "if ag.callee(str)(x):" in code
 
 
 def test_unknown_pass():

@@ -124,6 +124,9 @@ class Snapshot:
     def __contains__(self, value: object) -> bool:
         return id(value) in self._reached
 
+    def __iter__(self) -> Iterator[Any]:
+        return (reached.value for reached in self._reached.values())
+
     def label(self, identity: int) -> str:
         return self._reached[identity].label
 

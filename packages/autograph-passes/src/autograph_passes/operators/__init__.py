@@ -11,7 +11,6 @@ from autograph_passes.operators._arithmetic import BINARY as _BINARY
 from autograph_passes.operators._arithmetic import SCALARS as _SCALARS
 from autograph_passes.operators._arithmetic import negative_exponent as negative_exponent
 from autograph_passes.operators._arithmetic import number as number
-from autograph_passes.operators._builtins import counting as counting
 from autograph_passes.operators._builtins import without as without
 from autograph_passes.operators._calls import callee as callee
 from autograph_passes.operators._comprehensions import keeps as keeps

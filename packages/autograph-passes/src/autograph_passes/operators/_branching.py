@@ -137,7 +137,7 @@ class Branching:
         merged = build(result)
         note_origins(merger)
         if merger.placeholders:
-            convert_implicit_methods(self._snapshot)
+            convert_implicit_methods(self._snapshot.classes)
         watch = AliasWatch(merger, self._snapshot, parameters_of(self.site.frame))
         watch.refuse_later_writes(self.site)
         return merged

@@ -50,11 +50,6 @@ def _len(value: Any, /) -> Any:
     return select(length > 0, length, 0) if sequence is value else length
 
 
-def counting(function: Any) -> Any:
-    """What to pass on in place of a variable named `len`."""
-    return _len if function is len and threads_with_placeholders else function
-
-
 def _range(*args: Any, **kwargs: Any) -> Any:
     if len(args) == 1 and type(args[0]) is int and not kwargs:
         return range(args[0])
@@ -220,17 +215,8 @@ def _method(method: Any) -> Function | None:
 
 
 _BY_KEY = frozenset({"get", "pop", "setdefault", "add", "remove", "discard"})
-_ITERTOOLS = (
-    "accumulate",
-    "chain",
-    "cycle",
-    "groupby",
-    "islice",
-    "pairwise",
-    "product",
-    "zip_longest",
-)
-_ITEM_BY_ITEM: list[Function] = [iter, sorted, set, frozenset, filter, collections.deque]
+_ITERTOOLS = ("chain", "cycle", "islice", "pairwise", "product", "zip_longest")
+_ITEM_BY_ITEM: list[Function] = [iter, set, frozenset, collections.deque]
 _ITEM_BY_ITEM += [getattr(itertools, name) for name in _ITERTOOLS]
 _TO_INTEGER = ("floor", "ceil", "trunc")
 _MAY_FAIL: dict[str, type[Exception]] = {

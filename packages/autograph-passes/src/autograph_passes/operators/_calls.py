@@ -1,8 +1,9 @@
 """Decide what runs when converted code calls something."""
 
 import functools
+import itertools
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import BuiltinFunctionType, CellType, FunctionType, MethodType
 from typing import Any
 
@@ -13,6 +14,7 @@ from autograph_passes._state.trace import THREAD, open_regions, threads_with_pla
 from autograph_passes._transformers import adapted_class
 from autograph_passes.backends._registry import STAGED_NAMES, backends
 from autograph_passes.operators._builtins import REPLACED_NAMES, REPLACEMENTS, replacement
+from autograph_passes.operators._implicit_methods import convert_implicit_methods
 from autograph_passes.operators._library_calls import (
     is_logging,
     on_both_sides_of_none,
@@ -20,6 +22,7 @@ from autograph_passes.operators._library_calls import (
     refuse_outside_effects,
 )
 from autograph_passes.operators._subscripts import dict_get, fixed_length
+from autograph_passes.operators._unconverted_calls import guarded, only_stores
 
 # What `convert` returned, with the function behind it and its `recursive`.
 ENTRY_POINTS: weakref.WeakKeyDictionary[Any, tuple[weakref.ref[FunctionType], bool]] = (
@@ -27,6 +30,9 @@ ENTRY_POINTS: weakref.WeakKeyDictionary[Any, tuple[weakref.ref[FunctionType], bo
 )
 
 _CALLABLES = (FunctionType, MethodType, functools.partial)
+# They take each item of a list, and test it themselves or through a function.
+_COMPARING_ITEMS: list[Any] = [sorted, filter, itertools.accumulate, itertools.groupby]
+_COMPARING_ITEMS += [itertools.takewhile, itertools.dropwhile, itertools.filterfalse]
 _MOST_REMEMBERED = 4096
 # What each function has resolved to in the traces now running.
 _resolved: dict[FunctionType, Any] = {}
@@ -74,7 +80,33 @@ def _in_staged_code(function: Any, recursive: bool) -> Any:
         return _do_nothing
     if resolved is function:
         refuse_outside_effects(function)
+    if threads_with_placeholders and not is_logging(function):
+        resolved = _among_placeholders(function, resolved, recursive)
     return on_both_sides_of_none(resolved) if THREAD.has_optional_values else resolved
+
+
+def _among_placeholders(function: Any, resolved: Any, recursive: bool) -> Any:
+    """What to call for `function`, if `resolved` is no converted code."""
+    if issubclass(type(function), type):
+        convert_implicit_methods(function.__mro__)
+    if only_stores(function):
+        return resolved
+    if type(function) is type(resolved) is functools.partial:
+        inner = callee(function.func, recursive)
+        return functools.partial(inner, *function.args, **function.keywords)
+    is_own_call = type(resolved) is MethodType and resolved.__func__ is type(function).__call__
+    compares_items = any(function is each for each in _COMPARING_ITEMS)
+    if resolved is function or is_own_call or compares_items:
+        resolved = guarded(function)
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if compares_items:
+            args = tuple(_called_back(fixed_length(each)) for each in args)
+        if recursive and "key" in kwargs:
+            kwargs["key"] = _called_back(kwargs["key"])
+        return resolved(*args, **kwargs)
+
+    return call
 
 
 def _resolve_callable(function: Any, recursive: bool) -> Any:
@@ -164,7 +196,7 @@ def _rewrap(wrapper: FunctionType, recursive: bool, asked: bool) -> FunctionType
 
 def _calling_back(builtin: Callable[..., Any], recursive: bool) -> Callable[..., Any]:
     def call(*args: Any, **kwargs: Any) -> Any:
-        functions = map(_callback, args[:1]) if recursive else args[:1]
+        functions = map(_called_back, args[:1]) if recursive else args[:1]
         return builtin(*functions, *map(fixed_length, args[1:]), **kwargs)
 
     return call
@@ -172,6 +204,13 @@ def _calling_back(builtin: Callable[..., Any], recursive: bool) -> Callable[...,
 
 def _callback(value: Any) -> Any:
     return _resolve_callable(value, True) if type(value) in _CALLABLES else value
+
+
+def _called_back(value: Any) -> Any:
+    """`_callback`, for a builtin's argument. There `len` or `bool` may meet a placeholder."""
+    if threads_with_placeholders and callable(value) and not isinstance(value, Iterable):
+        return lambda *args, **kwargs: callee(value)(*args, **kwargs)
+    return _callback(value)
 
 
 def _constructor(cls: Any, recursive: bool) -> Any:

@@ -144,7 +144,7 @@ class Rolling:
         self._state.install(recording.inputs)
         note_origins(self._state, in_loop=True)
         if self._state.placeholders:
-            convert_implicit_methods(self.snapshot)
+            convert_implicit_methods(self.snapshot.classes)
         if self._variables.stop:
             self._variables[self._variables.stop] = False
         return region

@@ -54,10 +54,6 @@ class _Calls(ScopeTransformer):
             self._messages.update(node.args)
         self.generic_visit(node)
         function, callee = self.function, node.func
-        # As in `max(lists, key=len)`, where a list may have a traced length.
-        node.args = [*map(self._as_callback, node.args)]
-        for keyword in node.keywords:
-            keyword.value = self._as_callback(keyword.value)
         root = callee.value if isinstance(callee, ast.Attribute) else callee
         if is_variable(root, *_LEFT_ALONE) or reads_frame(node) or function.is_operator_call(node):
             return node
@@ -81,15 +77,6 @@ class _Calls(ScopeTransformer):
                 test = f"ag.type({root.id}) is ag.builtins.list"
                 node.func = function.fast_path([], copy_tree(callee), node.func, test)
         return node
-
-    def _as_callback(self, node: ast.expr) -> ast.expr:
-        return self.function.through("counting", node) if is_variable(node, "len") else node
-
-    def visit_withitem(self, node: ast.withitem) -> ast.AST:
-        if isinstance(node.context_expr, ast.Call):
-            self.generic_visit(node.context_expr)
-            return node
-        return self.generic_visit(node)
 
 
 def _is_plain_lookup(call: ast.Call, callee: ast.expr) -> bool:

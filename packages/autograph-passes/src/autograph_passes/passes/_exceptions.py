@@ -48,7 +48,8 @@ def _suppressed(statement: ast.With) -> list[ast.expr | None]:
     return [
         argument
         for call in calls
-        if isinstance(call, ast.Call) and name_of(call.func) == "suppress"
+        # The `calls` pass may have wrapped the name.
+        if isinstance(call, ast.Call) and "suppress" in map(name_of, ast.walk(call.func))
         for argument in call.args
     ]
 
