@@ -1,6 +1,8 @@
 """Lists and tuples whose length depends on traced values, and values that may be None."""
 
 import dataclasses
+import functools
+import operator
 
 import numpy as np
 import pytest
@@ -109,7 +111,94 @@ def counts_in_properties_and_callbacks(x, n):
     return len(hypothesis), hypothesis.summary, sum(map(len, [hypothesis.tokens, [1]]))
 
 
+def searches_what_it_has_kept(x, n):
+    seen = [0]
+    for value in x:
+        if value > 0 and int(value) % 3 not in seen:
+            seen.append(int(value) % 3)
+    return len(seen), int(n) in seen, seen.count(1), seen.index(max(seen))
+
+
+def turns_a_path_round(x, n):
+    path = []
+    for value in x:
+        if value > 0:
+            path.insert(0, value)
+    path.append(x[0])
+    numbered = list(enumerate(reversed(path)))
+    path.reverse()
+    return path[-1], numbered[-1][0], numbered[-1][1], functools.reduce(operator.sub, path)
+
+
+def unzips_its_records(x, n):
+    steps = [(x, (0, x[0]))]
+    for index in range(4):
+        if index < n:
+            steps.append((x * index, (index, x[index])))
+    arrays, pairs = zip(*steps, strict=True)
+    return sum(arrays), len(pairs), *[sum(column) for column in zip(*pairs, strict=True)]
+
+
+def rounds_and_divides(x, n):
+    count = int(n)
+    rounded = round(count / 2), round(-count / 2), round(count + (count > 1))
+    return *rounded, *divmod(count - 3, 2), (count - 3) >> 1, 3 << count, (count - 3) & 3
+
+
+def sorts_by_traced_keys(x, n):
+    beams = [(x[0] * 0, 0)]
+    for step in range(2):
+        found = [
+            (score + x[step + at] // 4, path * 2 + at) for score, path in beams for at in (0, 1)
+        ]
+        beams = sorted(found, key=lambda beam: beam[0], reverse=True)[:3]
+    kept = [(0, x[0])]
+    for index in range(4):
+        if index < n:
+            kept.append((index + 1, x[index]))
+    kept.sort(key=lambda pair: pair[1] > 0)
+    return *[path for _, path in beams], sorted(x)[1], kept[0][0], kept[-1][0]
+
+
+def stops_at_a_phrase(x, n):
+    tokens = []
+    for value in x:
+        tokens.append(int(value > 0))
+        if len(tokens) > 1 and [tokens[-2], tokens[-1]] == [0, 1]:
+            break
+    return tokens == [1, 0, 1], tokens != [0, 1], sum(map(abs, tokens)), all(map(bool, tokens))
+
+
+def callbacks_change_their_closures(x, n):
+    def counter():
+        calls = [0]
+
+        def count(value, *_):
+            calls[0] += 1
+            return value
+
+        return count, calls
+
+    items = [x[0], *[value for value in x if value > 0]]
+    counters = [counter() for _ in range(5)]
+    for value in map(counters[0][0], items):
+        if value > 2:
+            break
+    list(map(counters[1][0], items))
+    sorted(items, key=counters[2][0])
+    functools.reduce(counters[3][0], items)
+    max(items, key=counters[4][0])
+    return tuple(calls[0] for _, calls in counters)
+
+
 CASES = [
+    callbacks_change_their_closures,
+    searches_what_it_has_kept,
+    turns_a_path_round,
+    unzips_its_records,
+    rounds_and_divides,
+    sorts_by_traced_keys,
+    stops_at_a_phrase,
     counts_in_properties_and_callbacks,
     reads_the_latest_until_a_break,
     callee_appends_records_under_a_test,

@@ -150,9 +150,9 @@ def positives(x):
     return [value for value in x if value > 0]
 
 
-@refused("the length of this list depends on a traced value")
-def sorts_a_list_of_traced_length(x, n):
-    return sorted(positives(x))[0]  # here
+@refused("needs keys which are single numbers")
+def sorts_by_traced_tuples(x, n):
+    return sorted(positives(x), key=lambda value: (value, n))[0]  # here
 
 
 @refused("the length of this list depends on a traced value")
@@ -163,7 +163,7 @@ def unpacks_a_list_of_traced_length(x, n):
 
 @refused("the length of this list depends on a traced value")
 def compares_lists_of_traced_length(x, n):
-    return x if positives(x) == [1, 1] else -x  # here
+    return x if positives(x) == positives(-x) else -x  # here
 
 
 @refused("an item of this list is changed in place later")

@@ -20,7 +20,8 @@ from autograph_passes.backends import Backend, Column, Spec
 
 TRACED_LENGTH = (
     "the length of this list depends on a traced value, and this use of it cannot be staged. "
-    "These can: `append`, `+`, `len`, an index, `for`, `sum`, and under torch `stack` and `cat`."
+    "These can: `append`, `+`, `len`, an index, `in`, `for`, `sum`, and under torch `stack` and "
+    "`cat`."
 )
 _CONSTANTS = (str, bytes, type(None), range)
 
@@ -34,6 +35,12 @@ class Structure:
     children: tuple[tuple[object, "Structure"], ...] | None = None
     # A container to copy, or the constant itself.
     prototype: Any = field(default=None, compare=False)
+
+    def leaf_count(self) -> int:
+        """How many arrays and numbers an item has."""
+        if self.children is None:
+            return int(self.kind is None)
+        return sum(child.leaf_count() for _, child in self.children)
 
     def filled(self, leaves: Iterator[Any], records: list[Any]) -> Any:
         """An item with these leaves. Its changeable containers are added to `records`."""
@@ -118,6 +125,20 @@ def has_traced_length(value: object) -> bool:
     return TracedItems in map(type, value)
 
 
+def holds_traced_length(*values: object) -> bool:
+    """Whether one of them has a traced length, or a container at any depth in them has."""
+    pending: list[Any] = [values]
+    seen: set[int] = set()
+    while pending and threads_with_placeholders:
+        if has_traced_length(container := pending.pop()):
+            return True
+        for item in container.values() if isinstance(container, dict) else container:
+            if issubclass(type(item), list | tuple | dict) and id(item) not in seen:
+                seen.add(id(item))
+                pending.append(item)
+    return False
+
+
 def length_of(items: Sequence[Any]) -> Any:
     """`len(items)`, traced if it has to be."""
     counts = [item.count for item in items if type(item) is TracedItems]
@@ -200,6 +221,7 @@ def packed(backend: Backend, items: Sequence[Any]) -> TracedItems:
     except Mismatch as mismatch:
         cause = "a traced value chooses among the items of this list, which differ too much."
         raise refusal(f"{cause} {mismatch.advice}") from None
+    refuse_later_writes(packing.records)
     capacity = None if backend.resizes else capacity_of(items)
     return packing.build(packing.arrays(items, capacity), capacity)
 
@@ -222,7 +244,7 @@ def refuse_later_writes(records: Sequence[Any], site: Site | None = None) -> Non
         if any(differ(before, found.read(record)) for record, found, before in watched):
             raise place.refusal(
                 "an item of this list is changed in place later, but a traced value decides which "
-                "items the list has. Finish each item before it is appended."
+                "items the list has, or which is taken. Finish each item before it is appended."
             )
 
     THREAD.final_checks.append(check)

@@ -190,6 +190,11 @@ class _JaxBackend(Backend):
         total = jnp.where(is_filled, buffer, 0).sum(0)
         return _cast(total, replace(column.spec, dtype=total.dtype))
 
+    def column_order(self, column: Column, descending: bool) -> Column:
+        order = jnp.argsort(column.arrays[0].reshape(-1), descending=descending)
+        filled_first = order[jnp.argsort(order >= column.count)]
+        return Column(_counter_spec(), [filled_first], column.count)
+
     def math(self, name: str, operands: Sequence[Any]) -> Any:
         result = getattr(jnp, _MATH_NAMES.get(name, name))(*operands)
         return _cast(result, Spec((), result.dtype, scalar=True))

@@ -251,11 +251,20 @@ class Backend(ABC):
         """
         return None
 
+    def column_order(self, column: Column, descending: bool) -> Column | None:
+        """The indices that sort a column, with equal items in their order; or None if it cannot.
+
+        Args:
+            column: Items of one element each.
+            descending: Whether the greatest comes first.
+        """
+        return None
+
     def math(self, name: str, operands: Sequence[Any]) -> Any:
         """A function of Python's `math`, as a Python number. None if the framework lacks it.
 
         Args:
-            name: The function's name, such as `sqrt`.
+            name: The function's name, such as `sqrt`; or `round`, with ties to even.
             operands: Floats, of which at least one is traced.
         """
         return None

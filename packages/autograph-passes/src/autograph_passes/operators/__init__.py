@@ -30,6 +30,7 @@ from autograph_passes.operators._for_loops import For as For
 from autograph_passes.operators._identity import is_ as is_
 from autograph_passes.operators._identity import is_not as is_not
 from autograph_passes.operators._identity import matched as matched
+from autograph_passes.operators._list_methods import unzipped as unzipped
 from autograph_passes.operators._subscripts import contains as contains
 from autograph_passes.operators._subscripts import fixed_length as fixed_length
 from autograph_passes.operators._subscripts import item as item

@@ -10,13 +10,28 @@ from typing import Any
 from autograph_passes._state.failures import refuse_if_caught, would_be_caught
 from autograph_passes._state.provenance import as_python_number
 from autograph_passes._state.trace import refusal, threads_with_placeholders
-from autograph_passes._state.traced_items import TRACED_LENGTH, has_traced_length, length_of
+from autograph_passes._state.traced_items import (
+    TRACED_LENGTH,
+    has_traced_length,
+    holds_traced_length,
+    length_of,
+)
 from autograph_passes.backends._registry import backend_of
-from autograph_passes.operators._values import python_kind, traced_kind, truth
+from autograph_passes.operators import _loops_in_python as loops
+from autograph_passes.operators._values import (
+    both,
+    not_,
+    python_bool,
+    python_kind,
+    settled,
+    traced_kind,
+    truth,
+)
 
 Binary = Callable[[Any, Any], Any]
 
 SCALARS = frozenset({bool, int, float, str})
+_SEQUENCES = frozenset({list, tuple})
 _DIVISIONS = ("truediv", "floordiv", "mod")
 _LOGICAL = ("and", "or", "xor")
 
@@ -83,8 +98,10 @@ def _operator(name: str, *, in_place: bool = False) -> Binary:
             if backend_of(first, second):
                 if python_kind(first):
                     return (on_numbers if python_kind(second) else pure)(first, second)
-            elif threads_with_placeholders and compares:
+            elif compares and (threads_with_placeholders or type(first) in _SEQUENCES):
                 return _compare_sequences(function, first, second)
+            elif in_place and has_traced_length(second) and type(first) not in _SEQUENCES:
+                raise refusal(TRACED_LENGTH)
             return function(first, second)
         except BaseException as error:
             hide_frame(error)
@@ -94,13 +111,24 @@ def _operator(name: str, *, in_place: bool = False) -> Binary:
 
 
 def _compare_sequences(function: Binary, first: Any, second: Any) -> Any:
-    if not (has_traced_length(first) or has_traced_length(second)):
-        return function(first, second)
     if type(first) is not type(second):
         return function(first, second)
-    if len(first) and len(second):
-        raise refusal(TRACED_LENGTH)
-    return as_python_number(function(length_of(first), length_of(second)))
+    is_equality = function in (operator.eq, operator.ne) and type(first) in _SEQUENCES
+    if not holds_traced_length(first, second):
+        if not (is_equality and len(first) == len(second) and backend_of(*first, *second)):
+            return function(first, second)
+        same: Any = True
+        for one, other in zip(first, second, strict=True):
+            if (same := both(same, one is other or settled(truth(one == other)))) is False:
+                break
+    elif not (len(first) and len(second)):
+        return as_python_number(function(length_of(first), length_of(second)))
+    else:
+        items, plain = (first, second) if has_traced_length(first) else (second, first)
+        if not (is_equality and has_traced_length(items)) or holds_traced_length(plain):
+            raise refusal(TRACED_LENGTH)
+        same = loops.run(loops.equals, items, plain)
+    return python_bool(same) if function is operator.eq else not_(same)
 
 
 _ARITHMETIC = ("add", "sub", "mul", *_DIVISIONS, "pow")

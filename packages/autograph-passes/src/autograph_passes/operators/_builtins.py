@@ -23,18 +23,21 @@ from autograph_passes._state.traced_items import (
 )
 from autograph_passes.backends._registry import PLAIN_TYPES, backend_of
 from autograph_passes.operators import _loops_in_python as loops
-from autograph_passes.operators._arithmetic import number
+from autograph_passes.operators._arithmetic import BINARY, number
 from autograph_passes.operators._identity import id_, isinstance_, type_
-from autograph_passes.operators._sequences import rows, traced_range
-from autograph_passes.operators._subscripts import dict_get, fixed_length, is_traced_key, pop
+from autograph_passes.operators._list_methods import as_list, as_tuple, staged_method
+from autograph_passes.operators._sequences import Cursor, rows, traced_range
+from autograph_passes.operators._sorting import sort, sorted_
+from autograph_passes.operators._subscripts import dict_get, fixed_length, is_traced_key
 from autograph_passes.operators._text import making_text, print_
-from autograph_passes.operators._values import both, not_, python_bool, select, truth
+from autograph_passes.operators._values import both, not_, python_bool, python_kind, select, truth
 
 Function = Callable[..., Any]
 
 # Taken now: torch.export replaces some of them while it traces.
 _MIN, _MAX, _POW = builtins.min, builtins.max, math.pow
 _NUMBERS = frozenset({bool, int, float})
+_LAZY = GeneratorType, Cursor
 
 
 def _len(value: Any, /) -> Any:
@@ -87,9 +90,23 @@ def _conversion(kind: type) -> Function:
     return call
 
 
+def _round(*args: Any, **kwargs: Any) -> Any:
+    backend = backend_of(*args)
+    if backend is None or len(args) > 1 or kwargs or not (kind := python_kind(args[0])):
+        return round(*args, **kwargs)
+    nearest = backend.math("round", args) if kind is float else args[0]
+    return round(*args) if nearest is None else as_python_number(backend.convert(nearest, int))
+
+
+def _divmod(first: Any, second: Any, /) -> Any:
+    if backend_of(first, second) and python_kind(first) and python_kind(second):
+        return BINARY["floordiv"](first, second), BINARY["mod"](first, second)
+    return divmod(first, second)
+
+
 def _sum(items: Any, /, start: Any = 0) -> Any:
-    if type(items) is GeneratorType:
-        items = list(items)
+    if type(items) in _LAZY:
+        items = as_list(items)
     if has_traced_length(items):
         whole = packed_whole(items)
         if whole.structure.kind is not None or any(
@@ -118,9 +135,7 @@ def _extreme(builtin: Any, beats: Callable[[Any, Any], Any], method: str) -> Fun
         key = kwargs.get("key")
         if len(args) == 1 and key is None and backend_of(args[0]) and args[0].ndim == 1:
             return getattr(args[0], method)()
-        items = (
-            args if len(args) > 1 else list(args[0]) if type(args[0]) is GeneratorType else args[0]
-        )
+        items = args if len(args) > 1 else as_list(args[0]) if type(args[0]) in _LAZY else args[0]
         if has_traced_length(items):
             if "default" in kwargs:
                 raise refusal(TRACED_LENGTH)
@@ -146,7 +161,7 @@ def _quantifier(builtin: Any, *, negated: bool) -> Function:
         if backend_of(items) and getattr(items, "ndim", 0) == 1:
             return as_python_number(getattr(items, builtin.__name__)())
         so_far = True
-        for item in items:
+        for item in as_list(items) if type(items) is Cursor else items:
             if type(item) is TracedItems:
                 holds = not_(loops.run(loops.has, negated, [item]))
             else:
@@ -197,10 +212,10 @@ def _method(method: Any) -> Function | None:
     owner, name = method.__self__, method.__name__
     if type(owner) is str:
         return making_text(method) if name == "format" else None
-    if has_traced_length(owner) and name not in ("append", "extend", "copy", "clear"):
-        if name == "pop":
-            return functools.partial(pop, owner)
-        raise refusal(TRACED_LENGTH)
+    if name == "sort" and type(owner) is list:
+        return functools.partial(sort, owner)
+    if has_traced_length(owner):
+        return staged_method(owner, name)
     if not (isinstance(owner, dict | set) and name in _BY_KEY):
         return None
     if name == "get":
@@ -230,7 +245,12 @@ _REPLACEMENTS: dict[Any, Function] = {
     enumerate: _enumerate,
     zip: _over_rows(zip),
     reversed: _over_rows(reversed),
+    list: as_list,
+    tuple: as_tuple,
+    sorted: sorted_,
     bool: _bool,
+    round: _round,
+    divmod: _divmod,
     int: _conversion(int),
     float: _conversion(float),
     sum: _sum,
@@ -254,7 +274,9 @@ _STAGED_REPLACEMENTS: dict[Any, Function] = {
 REPLACEMENTS = {id(builtin): function for builtin, function in _REPLACEMENTS.items()}
 _STAGED_BY_ID = {id(builtin): function for builtin, function in _STAGED_REPLACEMENTS.items()}
 # A builtin function or method with any other name needs nothing, outside staged code.
-REPLACED_NAMES = _BY_KEY | {"format"} | {builtin.__name__ for builtin in _STAGED_REPLACEMENTS}
+REPLACED_NAMES = (
+    _BY_KEY | {"format", "sort"} | {builtin.__name__ for builtin in _STAGED_REPLACEMENTS}
+)
 
 
 def replacement(function: Any) -> Function | None:

@@ -11,6 +11,7 @@ from autograph_passes._conversion import convert_function, is_converted, with_co
 from autograph_passes._origins import OPTED_OUT, is_library_function
 from autograph_passes._state.contents import cell_value, own_dict
 from autograph_passes._state.trace import THREAD, open_regions, threads_with_placeholders
+from autograph_passes._state.traced_items import has_traced_length
 from autograph_passes._transformers import adapted_class
 from autograph_passes.backends._registry import STAGED_NAMES, backends
 from autograph_passes.operators._builtins import REPLACED_NAMES, REPLACEMENTS, replacement
@@ -21,6 +22,7 @@ from autograph_passes.operators._library_calls import (
     on_columns,
     refuse_outside_effects,
 )
+from autograph_passes.operators._list_methods import map_, reduce
 from autograph_passes.operators._subscripts import dict_get, fixed_length
 from autograph_passes.operators._unconverted_calls import guarded, only_stores
 
@@ -31,7 +33,7 @@ ENTRY_POINTS: weakref.WeakKeyDictionary[Any, tuple[weakref.ref[FunctionType], bo
 
 _CALLABLES = (FunctionType, MethodType, functools.partial)
 # They take each item of a list, and test it themselves or through a function.
-_COMPARING_ITEMS: list[Any] = [sorted, filter, itertools.accumulate, itertools.groupby]
+_COMPARING_ITEMS: list[Any] = [filter, itertools.accumulate, itertools.groupby]
 _COMPARING_ITEMS += [itertools.takewhile, itertools.dropwhile, itertools.filterfalse]
 _MOST_REMEMBERED = 4096
 # What each function has resolved to in the traces now running.
@@ -196,7 +198,11 @@ def _rewrap(wrapper: FunctionType, recursive: bool, asked: bool) -> FunctionType
 
 def _calling_back(builtin: Callable[..., Any], recursive: bool) -> Callable[..., Any]:
     def call(*args: Any, **kwargs: Any) -> Any:
-        functions = map(_called_back, args[:1]) if recursive else args[:1]
+        functions = [*map(_called_back, args[:1])] if recursive else args[:1]
+        if builtin is map and len(args) == 2 and not kwargs:
+            return map_(functions[0], args[1])
+        if builtin is functools.reduce and len(args) in (2, 3) and has_traced_length(args[1]):
+            return reduce(*functions, *args[1:], **kwargs)
         return builtin(*functions, *map(fixed_length, args[1:]), **kwargs)
 
     return call
@@ -209,8 +215,13 @@ def _callback(value: Any) -> Any:
 def _called_back(value: Any) -> Any:
     """`_callback`, for a builtin's argument. There `len` or `bool` may meet a placeholder."""
     if threads_with_placeholders and callable(value) and not isinstance(value, Iterable):
-        return lambda *args, **kwargs: callee(value)(*args, **kwargs)
+        # A snapshot looks into a partial, and so finds what `value` may change.
+        return functools.partial(_call, value)
     return _callback(value)
+
+
+def _call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return callee(function)(*args, **kwargs)
 
 
 def _constructor(cls: Any, recursive: bool) -> Any:

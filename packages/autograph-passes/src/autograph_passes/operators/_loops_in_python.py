@@ -24,10 +24,12 @@ def extreme(beats: Callable[[Any, Any], Any], key: Callable[[Any], Any], items: 
     """`min` or `max`, of items that are not empty."""
     best = items[0]
     score = key(best)
-    for item in items:
-        candidate = key(item)
-        if beats(candidate, score):
-            best, score = item, candidate
+    # Unlike a traced `range`, the list has a plain bound, which jax needs for gradients.
+    for index, item in enumerate(items):
+        if index > 0:
+            candidate = key(item)
+            if beats(candidate, score):
+                best, score = item, candidate
     return best
 
 
@@ -37,3 +39,39 @@ def has(wanted: bool, items: Any) -> bool:
         if bool(item) == wanted:
             return True
     return False
+
+
+def position(value: Any, items: Any) -> int:
+    """The index of the first item that equals `value`, or -1."""
+    for index, item in enumerate(items):
+        if item == value:
+            return index
+    return -1
+
+
+def occurrences(value: Any, items: Any) -> int:
+    """How many items equal `value`."""
+    count = 0
+    for item in items:
+        if item == value:
+            count += 1
+    return count
+
+
+def fold(function: Callable[[Any, Any], Any], items: Any) -> Any:
+    """`functools.reduce`, of items that are not empty."""
+    result = items[0]
+    for index, item in enumerate(items):
+        if index > 0:
+            result = function(result, item)
+    return result
+
+
+def equals(items: Any, plain: Any) -> bool:
+    """Whether `items` equal a sequence of a plain length."""
+    if len(items) != len(plain):
+        return False
+    for index, item in enumerate(plain):  # noqa: SIM110
+        if not items[index] == item:  # noqa: SIM201
+            return False
+    return True

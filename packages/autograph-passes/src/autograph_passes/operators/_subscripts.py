@@ -11,13 +11,15 @@ from autograph_passes._state.traced_items import (
     TRACED_LENGTH,
     TracedItems,
     has_traced_length,
+    holds_traced_length,
     length_of,
     packed,
     packed_whole,
 )
 from autograph_passes.backends import UNSET
 from autograph_passes.backends._registry import backend_of
-from autograph_passes.operators._arithmetic import SCALARS, hide_frame, number
+from autograph_passes.operators import _loops_in_python as loops
+from autograph_passes.operators._arithmetic import BINARY, SCALARS, hide_frame, number
 from autograph_passes.operators._sequences import as_index
 from autograph_passes.operators._values import (
     both,
@@ -62,7 +64,7 @@ def _as_array(index: Any) -> Any:
 def _item_of_traced_length(items: Sequence[Any], index: Any) -> Any:
     if type(index) is slice:
         return _Resizable(items)[index]
-    if _is_plain_position(items, index):
+    if is_plain_position(items, index):
         return items[index]
     if type(index) is int and index < 0:
         # Items further from the end than enough plain ones cannot be meant.
@@ -72,7 +74,7 @@ def _item_of_traced_length(items: Sequence[Any], index: Any) -> Any:
     return whole.item(_position(index, length_of(items)))
 
 
-def _is_plain_position(items: Sequence[Any], index: Any) -> bool:
+def is_plain_position(items: Sequence[Any], index: Any) -> bool:
     """Whether `index` reaches an item without passing a traced number of them."""
     if type(index) is not int:
         return False
@@ -171,6 +173,10 @@ def contains(member: Any, container: Any) -> Any:
         position = offset // container.step
         inside = both(position >= 0, position < len(container))
         return python_bool(both(inside, offset % container.step == 0))
+    elif has_traced_length(container):
+        return python_bool(loops.run(loops.position, member, container) >= 0)
+    elif type(container) in (tuple, list) and holds_traced_length(member, container):
+        tests = (each is member or BINARY["eq"](member, each) for each in container)
     elif type(container) in (tuple, list) and backend_of(member, *container):
         tests = (settled(truth(each is member or member == each)) for each in container)
     else:
@@ -198,9 +204,9 @@ class _Resizable:
     def __getitem__(self, part: slice) -> Any:
         items, start, stop = self._items, part.start, part.stop
         cuts_start = start is None or (type(start) is int and start >= 0)
-        cuts_start = cuts_start and (not start or _is_plain_position(items, start - 1))
+        cuts_start = cuts_start and (not start or is_plain_position(items, start - 1))
         cuts_end = stop is None or (type(stop) is int and stop < 0)
-        cuts_end = cuts_end and (stop is None or _is_plain_position(items, stop))
+        cuts_end = cuts_end and (stop is None or is_plain_position(items, stop))
         if part.step is None and cuts_start and cuts_end:
             return items[part]
         whole = packed_whole(items)
@@ -213,20 +219,25 @@ class _Resizable:
         )
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        self._items[self._plain(index)] = value
+        items = self._items
+        if type(index) is int and index == -1 and type(items) is list:
+            pop(items)
+            items.append(value)
+        else:
+            items[self._plain(index)] = value
 
     def __delitem__(self, index: Any) -> None:
         del self._items[self._plain(index)]
 
     def _plain(self, index: Any) -> Any:
-        if index != slice(None) and not _is_plain_position(self._items, index):
+        if index != slice(None) and not is_plain_position(self._items, index):
             raise refusal(TRACED_LENGTH)
         return index
 
 
 def pop(items: list[Any], index: Any = -1, /) -> Any:
     """`items.pop(index)`."""
-    if not has_traced_length(items) or _is_plain_position(items, index):
+    if not has_traced_length(items) or is_plain_position(items, index):
         return items.pop(index)
     if type(index) is not int or index not in (0, -1):
         raise refusal(TRACED_LENGTH)

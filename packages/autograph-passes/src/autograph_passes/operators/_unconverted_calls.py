@@ -16,7 +16,11 @@ from autograph_passes._origins import is_library_function, is_library_module
 from autograph_passes._state.optional import MaybeNone
 from autograph_passes._state.snapshot import Snapshot
 from autograph_passes._state.trace import refusal
-from autograph_passes._state.traced_items import TRACED_LENGTH, has_traced_length
+from autograph_passes._state.traced_items import (
+    TRACED_LENGTH,
+    has_traced_length,
+    holds_traced_length,
+)
 
 Function = Callable[..., Any]
 
@@ -31,9 +35,10 @@ _COMPARING_METHODS = ("sort", "index", "count", "remove")
 def only_stores(function: Any) -> bool:
     """Whether it keeps, copies or hands back its arguments without looking into them."""
     if type(function) is BuiltinMethodType:
-        is_container = isinstance(function.__self__, list | dict | collections.deque)
-        if is_container and function.__name__ not in _COMPARING_METHODS:
-            return True
+        owner, name = function.__self__, function.__name__
+        if isinstance(owner, list | dict | collections.deque):
+            # Only a plain list can have a traced length.
+            return type(owner) is list if "extend" in name else name not in _COMPARING_METHODS
     if issubclass(type(function), type):
         is_record = dataclasses.is_dataclass(function) or hasattr(function, "_fields")
         if is_record or issubclass(function, BaseException):
@@ -50,8 +55,8 @@ def guarded(function: Any) -> Function:
         name = getattr(function, "__qualname__", type(function).__name__)
         if _is_library(function):
             is_bound = type(function) in (BuiltinMethodType, MethodWrapperType)
-            given = [args, kwargs, function.__self__ if is_bound else None]
-            if any(map(has_traced_length, _containers_in(given))):
+            # A library knows containers, but not the attributes of the user's objects.
+            if holds_traced_length(args, kwargs, function.__self__ if is_bound else None):
                 raise refusal(f"`{name}` is not converted, but {TRACED_LENGTH}")
         elif any(map(_is_placeholder, _reachable(function, args, kwargs))):
             raise refusal(
@@ -73,17 +78,6 @@ def _is_library(function: Any) -> bool:
         return is_library_function(inner)
     cls = inner if issubclass(type(inner), type) else type(inner)
     return is_library_module(str(cls.__module__))
-
-
-def _containers_in(root: list[Any]) -> Iterator[Any]:
-    """A library knows containers, but not the attributes of the user's objects."""
-    pending, seen = [root], {id(root)}
-    while pending:
-        yield (container := pending.pop())
-        for item in container.values() if isinstance(container, dict) else container:
-            if issubclass(type(item), list | tuple | dict) and id(item) not in seen:
-                seen.add(id(item))
-                pending.append(item)
 
 
 def _reachable(function: Any, *arguments: Any) -> Iterator[Any]:

@@ -7,7 +7,7 @@ from autograph_passes._source.nodes import copy_tree, is_variable, name_of
 from autograph_passes.passes._function import Function, ScopeTransformer
 
 _LEFT_ALONE = ("super", "breakpoint", "pdb", "ipdb")
-_NEVER_REPLACED = ("abs", "chr", "ord", "list", "tuple")
+_NEVER_REPLACED = ("abs", "chr", "ord")
 _LOGGING = {"debug", "info", "warn", "warning", "error"}
 
 

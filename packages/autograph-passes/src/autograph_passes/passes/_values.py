@@ -6,7 +6,7 @@ Those are arithmetic on bools, division by zero, `is`, and subscripts of lists a
 import ast
 
 from autograph_passes._analysis.blocks import suspends
-from autograph_passes._source.nodes import copy_tree
+from autograph_passes._source.nodes import copy_tree, is_variable
 from autograph_passes.passes._function import Function, ScopeTransformer
 
 ARITHMETIC: dict[type, str] = {
@@ -174,9 +174,21 @@ class _Values(ScopeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)
+        function = self.function
+        # The `calls` pass may have wrapped the name.
+        is_wrapped = isinstance(node.func, ast.Call) and function.is_operator_call(node.func)
+        called = node.func.args[0] if isinstance(node.func, ast.Call) and is_wrapped else node.func
+        is_zip = len(node.args) == 1 and is_variable(called, "zip")
         for argument in node.args:
-            if isinstance(argument, ast.Starred):
-                argument.value = self.function.through("fixed_length", argument.value)
+            if isinstance(argument, ast.Starred) and is_zip:
+                name = function.expression("zip", argument)
+                argument.value = function.call("unzipped", argument, name, argument.value)
+            elif isinstance(argument, ast.Starred):
+                argument.value = function.through("fixed_length", argument.value)
+        return node
+
+    def visit_YieldFrom(self, node: ast.YieldFrom) -> ast.expr:
+        node.value = self.function.through("fixed_length", self.visit(node.value))
         return node
 
     def visit_Name(self, node: ast.Name | ast.Attribute) -> ast.expr:

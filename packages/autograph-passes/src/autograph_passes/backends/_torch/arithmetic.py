@@ -21,6 +21,8 @@ def mend(graph: fx.Graph) -> None:
                 _divide_floats(node)
             elif node.target is operator.floordiv:
                 _divide_exactly(node)
+            elif node.target in (operator.lshift, operator.rshift, operator.and_):
+                _without_bits(node)
             elif node.target is torch.sym_sum:
                 _in_pairs(node, operator.add)
             elif node.target is operator.mul and len(node.args) > 2:
@@ -41,6 +43,24 @@ def _divide_exactly(node: fx.Node) -> None:
     a, b = node.args
     if not all(statically_known_true(_value(each) >= 0) for each in (a, b)):
         node.args = _insert(node, operator.sub, a, _insert(node, operator.mod, a, b)), b
+
+
+def _without_bits(node: fx.Node) -> None:
+    """ONNX export has no shifts of such integers, and `&` only for bools."""
+    a, b = node.args
+    if not isinstance(node.meta.get("val"), torch.SymInt):
+        return
+    if node.target is operator.lshift or node.target is operator.rshift:
+        if type(b) is int:
+            node.args = a, 2**b
+        else:
+            # `pow` asks for the exponent's sign, and Python has no shift by a negative count.
+            node.args = a, _insert(node, operator.pow, 2, _insert(node, torch.sym_max, b, 0))
+        node.target = operator.mul if node.target is operator.lshift else operator.floordiv
+        if node.target is operator.floordiv:
+            _divide_exactly(node)
+    elif type(b) is int and b > 0 and (b + 1).bit_count() == 1:
+        node.target, node.args = operator.mod, (a, b + 1)
 
 
 def _divide_floats(node: fx.Node) -> None:

@@ -140,6 +140,9 @@ class _TorchBackend(Backend):
     def column_array(self, column: Column) -> Any:
         return columns.as_array(column)
 
+    def column_order(self, column: Column, descending: bool) -> Column:
+        return columns.order(column, descending)
+
     def math(self, name: str, operands: Sequence[Any]) -> Any:
         # onnxruntime has few of these functions for 64 bits, and ONNX's Python floats have 32.
         spec = replace(values.COUNT, dtype=torch.float32)

@@ -110,6 +110,17 @@ def as_array(column: Column) -> torch.Tensor | None:
     return column.arrays[0] if _ragged_axis(column.spec) is None else None
 
 
+def order(column: Column, descending: bool) -> Column:
+    """The indices that sort the items. ONNX export has no stable sort, so this counts ranks."""
+    data = column.arrays[0]
+    keys = (data.long() if data.dtype == torch.bool else data).reshape(data.shape[0])
+    at = torch.arange(keys.shape[0], device=keys.device)
+    beats = keys > keys[:, None] if descending else keys < keys[:, None]
+    ranks = (beats | ((keys == keys[:, None]) & (at < at[:, None]))).sum(1)
+    spec = replace(values.COUNT, device=keys.device)
+    return Column(spec, [torch.where(ranks == at[:, None], at, 0).sum(1)], column.count)
+
+
 def _stack(tensors: Column, dim: int = 0) -> torch.Tensor:
     if (data := as_array(tensors)) is None:
         raise UnlikeItems
