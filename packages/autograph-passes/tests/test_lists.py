@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import operator
 
 import numpy as np
@@ -191,7 +192,26 @@ def callbacks_change_their_closures(x, n):
     return tuple(calls[0] for _, calls in counters)
 
 
+def compares_tuples(x, n):
+    _, best = max((value > 0, index) for index, value in enumerate(x))
+    pair = (int(n), x[0])
+    return best, 1 if pair >= (3, 1.0) else 0, pair < (2,), pair != (0, -1.0), [0, n] <= [1, "a"]
+
+
+def finds_the_first(x, n):
+    positives = [value for value in x if value > 0]
+    return (
+        next((index for index, value in enumerate(x) if value > 2), -1),
+        next((value * 2 for value in positives if value < 5), x[0]),
+        next(value for value in [*x, x[0] * 0 + 9] if value > 4),
+        next((value for value in x if value > 4), None) is None,
+        next(index for index in itertools.count() if index > 3),
+    )
+
+
 CASES = [
+    compares_tuples,
+    finds_the_first,
     callbacks_change_their_closures,
     searches_what_it_has_kept,
     turns_a_path_round,

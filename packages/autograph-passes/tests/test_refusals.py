@@ -150,6 +150,13 @@ def positives(x):
     return [value for value in x if value > 0]
 
 
+@refused("a traced value decides how far this search goes")
+def searches_an_iterator_that_goes_on(x, n):
+    values = iter([x[0], x[1], x[2]])
+    found = next((value for value in values if value > 0), x[3])  # here
+    return found + len(list(values))
+
+
 @refused("needs keys which are single numbers")
 def sorts_by_traced_tuples(x, n):
     return sorted(positives(x), key=lambda value: (value, n))[0]  # here

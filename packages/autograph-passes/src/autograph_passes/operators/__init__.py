@@ -13,6 +13,7 @@ from autograph_passes.operators._arithmetic import negative_exponent as negative
 from autograph_passes.operators._arithmetic import number as number
 from autograph_passes.operators._builtins import without as without
 from autograph_passes.operators._calls import callee as callee
+from autograph_passes.operators._comprehensions import first as first
 from autograph_passes.operators._comprehensions import keeps as keeps
 from autograph_passes.operators._comprehensions import kept as kept
 from autograph_passes.operators._comprehensions import mapped as mapped

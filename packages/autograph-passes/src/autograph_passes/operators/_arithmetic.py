@@ -19,10 +19,10 @@ from autograph_passes._state.traced_items import (
 from autograph_passes.backends._registry import backend_of
 from autograph_passes.operators import _loops_in_python as loops
 from autograph_passes.operators._values import (
-    both,
     not_,
     python_bool,
     python_kind,
+    select,
     settled,
     traced_kind,
     truth,
@@ -32,6 +32,7 @@ Binary = Callable[[Any, Any], Any]
 
 SCALARS = frozenset({bool, int, float, str})
 _SEQUENCES = frozenset({list, tuple})
+_EQUALITIES = operator.eq, operator.ne
 _DIVISIONS = ("truediv", "floordiv", "mod")
 _LOGICAL = ("and", "or", "xor")
 
@@ -113,22 +114,35 @@ def _operator(name: str, *, in_place: bool = False) -> Binary:
 def _compare_sequences(function: Binary, first: Any, second: Any) -> Any:
     if type(first) is not type(second):
         return function(first, second)
-    is_equality = function in (operator.eq, operator.ne) and type(first) in _SEQUENCES
     if not holds_traced_length(first, second):
-        if not (is_equality and len(first) == len(second) and backend_of(*first, *second)):
-            return function(first, second)
-        same: Any = True
-        for one, other in zip(first, second, strict=True):
-            if (same := both(same, one is other or settled(truth(one == other)))) is False:
-                break
-    elif not (len(first) and len(second)):
+        is_traced = type(first) in _SEQUENCES and backend_of(*first, *second)
+        return (_compare_items if is_traced else operator.call)(function, first, second)
+    if not (len(first) and len(second)):
         return as_python_number(function(length_of(first), length_of(second)))
-    else:
-        items, plain = (first, second) if has_traced_length(first) else (second, first)
-        if not (is_equality and has_traced_length(items)) or holds_traced_length(plain):
-            raise refusal(TRACED_LENGTH)
-        same = loops.run(loops.equals, items, plain)
+    items, plain = (first, second) if has_traced_length(first) else (second, first)
+    if function not in _EQUALITIES or not has_traced_length(items) or holds_traced_length(plain):
+        raise refusal(TRACED_LENGTH)
+    same = loops.run(loops.equals, items, plain)
     return python_bool(same) if function is operator.eq else not_(same)
+
+
+def _compare_items(function: Binary, first: Any, second: Any) -> Any:
+    """As in Python, the first items that differ decide, or else the lengths."""
+    result = function(len(first), len(second))
+    if function in _EQUALITIES and len(first) != len(second):
+        return result
+    undecided = []
+    for one, other in zip(first, second, strict=False):
+        same = one is other or settled(truth(one == other))
+        if same is not True:
+            outcome = function is operator.ne if function in _EQUALITIES else function(one, other)
+            if same is False:
+                result = settled(truth(outcome))
+                break
+            undecided.append((same, truth(outcome)))
+    for same, outcome in reversed(undecided):
+        result = select(same, result, outcome)
+    return python_bool(result)
 
 
 _ARITHMETIC = ("add", "sub", "mul", *_DIVISIONS, "pow")

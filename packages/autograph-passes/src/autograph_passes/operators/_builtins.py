@@ -5,7 +5,6 @@ import collections
 import functools
 import itertools
 import math
-import operator
 from collections.abc import Callable, Iterator
 from types import BuiltinMethodType, FunctionType, GeneratorType, MethodType
 from typing import Any
@@ -174,7 +173,7 @@ def _quantifier(builtin: Any, *, negated: bool) -> Function:
 
 
 def _next(*args: Any, **kwargs: Any) -> Any:
-    """Not every iterator shows its position, so a snapshot cannot always tell that it moved."""
+    # Not every iterator shows its position, so a snapshot cannot always tell that it moved.
     if args and isinstance(args[0], Iterator) and access(args[0]) is None:
         for region in THREAD.regions:
             if args[0] in region.snapshot:
@@ -254,8 +253,8 @@ _REPLACEMENTS: dict[Any, Function] = {
     int: _conversion(int),
     float: _conversion(float),
     sum: _sum,
-    _MIN: _extreme(_MIN, operator.lt, "min"),
-    _MAX: _extreme(_MAX, operator.gt, "max"),
+    _MIN: _extreme(_MIN, BINARY["lt"], "min"),
+    _MAX: _extreme(_MAX, BINARY["gt"], "max"),
     all: _quantifier(all, negated=False),
     any: _quantifier(any, negated=True),
     print: print_,

@@ -75,3 +75,8 @@ def equals(items: Any, plain: Any) -> bool:
         if not items[index] == item:  # noqa: SIM201
             return False
     return True
+
+
+def first_or(items: Any, default: Any) -> Any:
+    """The first item, if there is one."""
+    return items[0] if items else default

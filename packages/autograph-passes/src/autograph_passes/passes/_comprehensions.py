@@ -4,7 +4,11 @@ import ast
 
 from autograph_passes._analysis.blocks import suspends
 from autograph_passes._analysis.scopes import names_in
-from autograph_passes._source.nodes import LITERALS, Comprehension, is_variable
+from autograph_passes._source.nodes import (
+    LITERALS,
+    Comprehension,
+    is_variable,
+)
 from autograph_passes.passes._function import Function, ScopeTransformer
 
 # These take a generator whose items are traced in number, as they take such a list.
@@ -20,11 +24,26 @@ class _Comprehensions(ScopeTransformer):
     def __init__(self, function: Function) -> None:
         super().__init__(function)
         self._consumed: set[ast.expr] = set()
+        self._searched: set[ast.expr] = set()
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
+        is_search = is_variable(node.func, "next") and not node.keywords and 0 < len(node.args) < 3
+        if is_search and isinstance(node.args[0], ast.GeneratorExp):
+            return self._search(node, node.args[0])
         if is_variable(node.func, *_CONSUMERS):
             self._consumed.update(node.args[:1])
         return self.generic_visit(node)
+
+    def _search(self, node: ast.Call, generator: ast.GeneratorExp) -> ast.expr:
+        """`next(... for ...)`."""
+        is_temporary = isinstance(generator.generators[0].iter, ast.Call)
+        self._consumed.add(generator)
+        self._searched.add(generator)
+        self.generic_visit(node)
+        mapped, *default = node.args
+        if not isinstance(mapped, ast.Call):
+            return node
+        return self.function.call("first", node, node.func, *mapped.args, is_temporary, *default)
 
     def visit_ListComp(self, node: Comprehension) -> ast.expr:
         function, names = self.function, names_in(node)
@@ -47,7 +66,7 @@ class _Comprehensions(ScopeTransformer):
             function.tests.add(ast.copy_location(test, last.ifs[0]))
             last.ifs = [self._through("keeps", number, test)]
             node.elt = self._through("kept", number, node.elt)
-        if isinstance(first.iter, LITERALS):
+        if isinstance(first.iter, LITERALS) and node not in self._searched:
             return node
         name = function.namer.new("items")
         items, first.iter = first.iter, function.expression("X", first.iter, X=name)

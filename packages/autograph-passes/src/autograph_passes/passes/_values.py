@@ -120,9 +120,10 @@ class _Values(ScopeTransformer):
             return function.call(
                 "is_" if isinstance(operator, ast.Is) else "is_not", node, *operands
             )
-        # In a test it matters only for two lists, of which one may have a traced length.
+        # In a test it matters only for two lists or tuples, which may hold traced values.
         has_constant = _is_constant(right, int, float, str) or _is_number(right)
         may_be_lists = isinstance(operator, ast.Eq | ast.NotEq) and not has_constant
+        may_be_lists |= any(isinstance(each, ast.Tuple | ast.List) for each in operands)
         if type(operator) in _COMPARISONS and (node not in function.tests or may_be_lists):
             return function.call(_COMPARISONS[type(operator)], node, *operands)
         return node
