@@ -92,6 +92,57 @@ class AliasingProgram:
         return _START + "\n".join(body) + "\n" + _END.replace("TAIL", tail)
 
 
+class SharedTensorProgram(AliasingProgram):
+    """Only passes a few tensors from name to name, and writes to them in place."""
+
+    def array(self):
+        return self.choose("x", "y", "first[0]", "second[0]")
+
+    def test(self):
+        return f"{self.choose('a', 'b')} % 3 > {self.choose(0, 1)}"
+
+    def simple(self):
+        one, other, third = self.array(), self.array(), self.array()
+        return [
+            self.choose(
+                f"{one} = {other}",
+                f"{one} = {other} + 1",
+                f"{one} = {other} = {self.choose(third, f'{third} + 2', 'log[0]')}",
+                f"{one}, {other} = {other}, {one}",
+                f"{one}, {other} = {other}, {other} + 3",
+                f"{one} += 1",
+            )
+        ]
+
+    def source(self):
+        body = [*self.block(0, False), *self.block(2, False), f"    {self.array()} += 5"]
+        return _START + "\n".join(body) + f"\n    return {self.array()}, {self.array()}\n"
+
+
+class SharedListProgram(SharedTensorProgram):
+    """The same, with lists of one item in place of the tensors."""
+
+    def array(self):
+        return self.choose("first", "second", "chosen", "log")
+
+    def simple(self):
+        one, other, third = self.array(), self.array(), self.array()
+        return [
+            self.choose(
+                f"{one} = {other}",
+                f"{one} = [{other}[0] + 1]",
+                f"{one} = {other} = {self.choose(third, f'[{third}[0] + 2]')}",
+                f"{one}, {other} = {other}, {one}",
+                f"{one}[0] = {one}[0] + 1",
+            )
+        ]
+
+    def source(self):
+        written, *read = (f"{self.array()}[0]" for _ in range(3))
+        body = [*self.block(0, False), *self.block(2, False), f"    {written} = {written} + 5"]
+        return _START + "\n".join(body) + f"\n    return {', '.join(read)}\n"
+
+
 def is_staged_correctly(program, stage, as_input):
     """False if `stage(program)` is refused. A wrong answer, or any other error, fails."""
     try:

@@ -3,7 +3,12 @@
 import os
 
 import pytest
-from aliasing_programs import AliasingProgram, is_staged_correctly
+from aliasing_programs import (
+    AliasingProgram,
+    SharedListProgram,
+    SharedTensorProgram,
+    is_staged_correctly,
+)
 from toy_backend import TOY
 
 from autograph_passes import convert
@@ -12,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:this loop cannot be staged")
 
 # Set AUTOGRAPH_SEEDS to search further.
 SEEDS = int(os.environ.get("AUTOGRAPH_SEEDS", "0"))
-ONCE_WRONG = [54, 73, 381, 1593]
+ONCE_WRONG = {AliasingProgram: [54, 73, 381, 619, 656, 857, 1593]}
 
 
 def on_the_toy_back_end():
@@ -51,22 +56,31 @@ def in_onnxruntime():
 
 @pytest.mark.timeout(0)
 @pytest.mark.parametrize(
-    ("back_end", "count"),
+    ("generator", "back_end", "count"),
     [
-        (on_the_toy_back_end, 150),
-        (under_jax, 8),
-        (under_torch, 8),
-        pytest.param(on_the_toy_back_end, SEEDS or 2000, marks=pytest.mark.slow),
-        pytest.param(under_jax, SEEDS or 200, marks=pytest.mark.slow),
-        pytest.param(under_torch, SEEDS or 100, marks=pytest.mark.slow),
-        pytest.param(in_onnxruntime, SEEDS or 20, marks=pytest.mark.slow),
+        (AliasingProgram, on_the_toy_back_end, 150),
+        (AliasingProgram, under_jax, 8),
+        (AliasingProgram, under_torch, 8),
+        (SharedListProgram, on_the_toy_back_end, 150),
+        (SharedTensorProgram, under_torch, 12),
+        *(
+            pytest.param(generator, back_end, SEEDS or count, marks=pytest.mark.slow)
+            for generator, back_end, count in [
+                (AliasingProgram, on_the_toy_back_end, 2000),
+                (AliasingProgram, under_jax, 200),
+                (AliasingProgram, under_torch, 100),
+                (AliasingProgram, in_onnxruntime, 20),
+                (SharedListProgram, on_the_toy_back_end, 2000),
+                (SharedTensorProgram, under_torch, 200),
+            ]
+        ),
     ],
 )
-def test_no_wrong_answer(back_end, count, load):
+def test_no_wrong_answer(generator, back_end, count, load):
     stage, as_input = back_end()
     staged = 0
-    for seed in dict.fromkeys([*range(count), *ONCE_WRONG]):
-        source = AliasingProgram(seed).source()
+    for seed in dict.fromkeys([*range(count), *ONCE_WRONG.get(generator, [])]):
+        source = generator(seed).source()
         try:
             staged += is_staged_correctly(load(source).program, stage, as_input)
         except Exception as error:

@@ -449,6 +449,44 @@ def carry_follows_a_written_tensor(x, n):
     return total
 
 
+@refused("may be the same tensor as another", only="torch")
+def gives_one_tensor_two_names(x, n):
+    shared, first, second = x + 1, x * 2, x * 3
+    if n > 1:  # here
+        first = second = shared
+    second += 1
+    return first
+
+
+@refused("may be the same tensor as another", only="torch")
+def carry_takes_over_a_first_value(x, n):
+    start = current = x + 1
+    previous = x * 2
+    for _ in range(n):  # here
+        previous, current = current, current + 1
+    previous += 1
+    return start
+
+
+@refused("may be the same tensor as another", only="torch")
+def carries_meet_an_iteration_later(x, n):
+    a, b, c, d = x + 1, x + 2, x + 3, x + 4
+    for _ in range(n):  # here
+        a, b = c, d
+        c = d = c + 1
+    a += 1
+    return b
+
+
+@refused("may be the same tensor as another", only="torch")
+def carries_are_one_if_the_loop_never_runs(x, n):
+    hidden = cell = x * 0
+    for _ in range(n):  # here
+        hidden, cell = hidden + 1, cell + 2
+    hidden += 1
+    return cell
+
+
 @pytest.mark.filterwarnings("ignore:this loop cannot be staged as one loop")
 @pytest.mark.parametrize(("framework", "function", "pattern"), REFUSED)
 def test_refusal(framework, function, pattern):

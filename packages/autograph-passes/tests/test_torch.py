@@ -366,3 +366,26 @@ def test_a_literal_is_plain_until_it_is_written_to():
     exported = export(scale, (torch.ones(1, 3),)).module()
     for x in (torch.ones(1, 3), -torch.ones(1, 3)):
         assert_equal(exported(x), scale(x))
+
+
+def test_carries_that_are_never_one_tensor_may_be_written_to():
+    def swaps_two_buffers(x, n):
+        front, back = x + 1, x + 2
+        for _ in range(n):
+            front += back
+            front, back = back, front
+        return front, back
+
+    def keeps_the_previous_value(x, n):
+        previous, current = x * 0, x + 1
+        for _ in range(n):
+            previous, current = current, current + 1
+        current += 1
+        return previous, current
+
+    def joins_flags(x, n):
+        many, even = int(n) > 1, int(n) % 2 == 0
+        return [x + flag for flag in (many ^ even, many ^ True, False | even, many & False)]
+
+    inputs = [(torch.arange(3.0), torch.tensor(n)) for n in (2, 0, 1, 3)]
+    assert_exports([swaps_two_buffers, keeps_the_previous_value, joins_flags], inputs)

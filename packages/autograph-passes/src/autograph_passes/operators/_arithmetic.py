@@ -76,9 +76,17 @@ def _on_numbers(name: str, function: Binary) -> Binary:
         return function(first, second)
 
     def logic(first: Any, second: Any) -> Any:
-        if python_kind(first) is python_kind(second) is bool:
-            return as_python_number(function(first, second))
-        return function(_counted(first), _counted(second))
+        if not (python_kind(first) is python_kind(second) is bool):
+            return function(_counted(first), _counted(second))
+        plain, traced = (first, second) if type(first) is bool else (second, first)
+        if type(plain) is not bool:
+            is_xor = name == "xor"
+            return as_python_number(
+                number(first) != number(second) if is_xor else function(first, second)
+            )
+        # ONNX export cannot join a symbolic bool with a plain one.
+        if_false, if_true = function(plain, False), function(plain, True)
+        return if_true if if_true == if_false else python_bool(traced) if if_true else not_(traced)
 
     def comparison(first: Any, second: Any) -> Any:
         return as_python_number(function(_counted(first), _counted(second)))

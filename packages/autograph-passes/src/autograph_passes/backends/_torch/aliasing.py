@@ -14,6 +14,8 @@ from torch import fx
 from autograph_passes._errors import StagingError
 from autograph_passes.backends._torch import internals
 
+Pair = tuple[int, int]
+
 
 def is_constant(node: fx.Node) -> bool:
     """Whether it is a tensor from outside the trace, such as a module's plain attribute."""
@@ -75,15 +77,45 @@ def link(merged: object, originals: Iterable[fx.Node], origin: str, written: boo
             _links(original).append(_Link(base, latest, origin, False))
 
 
-def link_results(
-    results: Sequence[object], sources: Sequence[set[fx.Node]], origins: Sequence[str]
-) -> None:
-    """Two results of one operator that may come from one tensor inside it may be that tensor."""
-    for (one, own, origin), (other, others, _) in itertools.combinations(
-        zip(results, sources, origins, strict=True), 2
-    ):
-        if any(map(internals.is_erased, own & others)):
-            link(one, internals.nodes_of([other]), origin)
+def overlapping(sources: Sequence[set[fx.Node]]) -> set[Pair]:
+    """The pairs of values, by index, that may come from one tensor."""
+    pairs = itertools.combinations(range(len(sources)), 2)
+    return {(one, other) for one, other in pairs if sources[one] & sources[other]}
+
+
+def link_results(results: Sequence[object], pairs: set[Pair], origins: Sequence[str]) -> None:
+    """Note that these pairs of an operator's results may be one tensor in eager mode."""
+    for one, other in sorted(pairs):
+        link(results[one], internals.nodes_of([results[other]]), origins[one])
+
+
+def follow_carries(
+    inputs: Sequence[fx.Node], firsts: Sequence[set[fx.Node]], ends: Sequence[set[fx.Node]]
+) -> tuple[list[set[fx.Node]], set[Pair]]:
+    """What each of a loop's carries may be after any iteration, and which two may be one tensor.
+
+    A body that ends with `x = y` passes on whatever `y` may have been, before or in the loop.
+    """
+    takes = [[at for at, node in enumerate(inputs) if node in own] for own in ends]
+    passed_on: list[set[fx.Node]] = [set() for _ in ends]
+    for _ in inputs:
+        start = min(inputs)
+        for own, taken in zip(passed_on, takes, strict=True):
+            earlier = (node for at in taken for node in firsts[at] | ends[at] | passed_on[at])
+            # What the body makes is another tensor in each iteration.
+            own.update([node for node in earlier if node < start])
+
+    at_first, pairs = overlapping(firsts), overlapping(ends)
+
+    def follows(one: int, other: int) -> bool:
+        before = {(min(pair), max(pair)) for pair in itertools.product(takes[one], takes[other])}
+        meets = passed_on[one] & ends[other] or ends[one] & passed_on[other]
+        return bool(meets or before & (at_first | pairs))
+
+    every = set(itertools.combinations(range(len(inputs)), 2))
+    while more := {pair for pair in every - pairs if follows(*pair)}:
+        pairs |= more
+    return list(map(set.union, ends, passed_on)), pairs
 
 
 def mark_stale(stale: Mapping[fx.Node, str]) -> None:

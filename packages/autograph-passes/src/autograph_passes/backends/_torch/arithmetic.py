@@ -14,10 +14,15 @@ from autograph_passes.backends._torch import internals
 
 def mend(graph: fx.Graph) -> None:
     """Change `graph` and the subgraphs that it uses."""
+    read: set[Any] = set()
     for node in list(graph.nodes):
         with internals.untraced(), graph.inserting_before(node):
             is_float = isinstance(node.meta.get("val"), torch.SymFloat)
-            if is_float and node.target in (operator.floordiv, operator.mod):
+            if node.target is torch.ops.aten.item.default:
+                if node.args[0] in read and node.meta.get("unbacked_bindings"):
+                    _read_a_copy(node)
+                read.add(node.args[0])
+            elif is_float and node.target in (operator.floordiv, operator.mod):
                 _divide_floats(node)
             elif node.target is operator.floordiv:
                 _divide_exactly(node)
@@ -36,6 +41,16 @@ def mend(graph: fx.Graph) -> None:
             if isinstance(subgraph, fx.GraphModule):
                 mend(subgraph.graph)
                 subgraph.recompile()
+
+
+def _read_a_copy(node: fx.Node) -> None:
+    """Decomposition gives two `item()`s of one tensor one symbol, and fails if they had two."""
+    (tensor,) = node.all_input_nodes
+    example = internals.example_of(tensor)
+    copy = node.graph.call_function(torch.ops.aten.clone.default, (tensor,))
+    copy.meta = {key: value for key, value in node.meta.items() if key != "unbacked_bindings"}
+    copy.meta["val"] = internals.fake_tensor(example.shape, example.dtype, example.device)
+    node.args = (copy,)
 
 
 def _divide_exactly(node: fx.Node) -> None:

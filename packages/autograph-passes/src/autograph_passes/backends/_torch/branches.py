@@ -45,11 +45,13 @@ def cond(test: Any, branches: Sequence[Branch], specs: Sequence[Spec]) -> list[A
     has_checks = any(checks.has_tokens(recording.nodes) for recording in recordings)
     tensors = []
     sources: list[set[Any]] = [set() for _ in specs]
+    pairs: set[aliasing.Pair] = set()
     for branch, recording in zip(branches, recordings, strict=True):
         with recording.resumed():
             outputs = list(map(values.to_tensor, branch.outputs, specs))
-            for found, tensor in zip(sources, outputs, strict=True):
-                found |= aliasing.sources(tensor)
+            own = list(map(aliasing.sources, outputs))
+            sources = list(map(set.union, sources, own))
+            pairs |= aliasing.overlapping(own)
             if has_checks:
                 token = checks.joined_tokens(recording.nodes)
                 outputs.append(checks.empty_token() if token is None else token)
@@ -78,7 +80,7 @@ def cond(test: Any, branches: Sequence[Branch], specs: Sequence[Spec]) -> list[A
         else:
             results.append(values.from_tensor(tensor, spec))
         aliasing.link(results[-1], found, spec.origin)
-    aliasing.link_results(results, sources, [spec.origin for spec in specs])
+    aliasing.link_results(results, pairs, [spec.origin for spec in specs])
     return results
 
 

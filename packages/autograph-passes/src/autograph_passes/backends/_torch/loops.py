@@ -95,8 +95,11 @@ class LoopRecording(NodeRecording):
         start += [checks.empty_token()] if has_checks else []
         outline = Outline([self])
         firsts = [aliasing.sources(value) for value in self._initial]
+        later, pairs = aliasing.follow_carries(self._carried_nodes, firsts, later)
+        at_any_time = pairs | aliasing.overlapping(firsts)
+        always_runs = go is True and (self._trips is None or type(self._trips) is int)
         sources = [first | then for first, then in zip(firsts, later, strict=True)]
-        changed = self._changed_carries(outline, sources)
+        changed = self._changed_carries(outline, sources, at_any_time)
         written = outline.written_operands()
         call = self._call_while_loop if is_stock else self._call_own_loop
         results = call(outline, go, [*start, *written], [*ends, *written])
@@ -112,7 +115,8 @@ class LoopRecording(NodeRecording):
             outputs, self._specs, sources, changed, strict=True
         ):
             aliasing.link(output, own, spec.origin, is_changed)
-        aliasing.link_results(outputs, later, [spec.origin for spec in self._specs])
+        origins = [spec.origin for spec in self._specs]
+        aliasing.link_results(outputs, pairs if always_runs else at_any_time, origins)
         outline.mark_stale()
         return outputs
 
@@ -182,16 +186,18 @@ class LoopRecording(NodeRecording):
             lambda: signature.fake_tensors("results"),
         )
 
-    def _changed_carries(self, outline: Outline, sources: list[set[fx.Node]]) -> list[bool]:
+    def _changed_carries(
+        self, outline: Outline, sources: list[set[fx.Node]], pairs: set[aliasing.Pair]
+    ) -> list[bool]:
         """Which are written to in place. Such a write must not be meant for another tensor too."""
         changed = [outline.changes(node) or node in outline.stale for node in self._carried_nodes]
         read = set(map(aliasing.base_of, outline.read))
         for node in read.intersection(outline.stale):
             # The next iteration would read it.
             raise aliasing.refusal(outline.stale[node])
-        for spec, own, is_changed in zip(self._specs, sources, changed, strict=True):
-            others = read.union(*(each for each in sources if each is not own))
-            if own.intersection(outline.written) or (is_changed and own & others):
+        paired = set(itertools.chain(*pairs))
+        for at, (spec, own) in enumerate(zip(self._specs, sources, strict=True)):
+            if own.intersection(outline.written) or (changed[at] and (own & read or at in paired)):
                 raise aliasing.refusal(spec.origin)
         return changed
 
