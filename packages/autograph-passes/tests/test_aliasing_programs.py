@@ -17,7 +17,10 @@ pytestmark = pytest.mark.filterwarnings("ignore:this loop cannot be staged")
 
 # Set AUTOGRAPH_SEEDS to search further.
 SEEDS = int(os.environ.get("AUTOGRAPH_SEEDS", "0"))
-ONCE_WRONG = {AliasingProgram: [54, 73, 381, 619, 656, 857, 1593]}
+ONCE_WRONG = {
+    AliasingProgram: [54, 73, 381, 619, 656, 857, 1593],
+    SharedListProgram: [539, 725, 1210, 1708],
+}
 
 
 def on_the_toy_back_end():

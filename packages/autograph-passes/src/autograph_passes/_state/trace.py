@@ -102,7 +102,7 @@ class _ThreadState(threading.local):
         self.numbers: dict[int, object] = {}
         # The objects that a merged value may be in eager mode; None if it may be any.
         self.identities: dict[int, tuple[object, dict[int, object] | None]] = {}
-        # The merged containers that may have another name in eager mode.
+        # The containers that may have a name in eager mode which they lack in the trace.
         self.shared: dict[int, object] = {}
         # What follows from a test being false, and from it being true.
         self.implications: dict[int, tuple[Any, Facts, Facts]] = {}

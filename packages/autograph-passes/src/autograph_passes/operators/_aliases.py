@@ -39,8 +39,8 @@ class AliasWatch:
             is_split = any(uses[way, id(each)] > 1 for way, each in enumerate(container.stands_for))
             is_shared = shared or any(id(each) in THREAD.shared for each in container.stands_for)
             if (is_shared or is_split) and (found := access(container.built)):
-                THREAD.shared[id(container.built)] = container.built
                 objects = container.built, *shared
+                THREAD.shared |= {id(each): each for each in objects}
                 self._watched += [(label, each, found, found.read(each)) for each in objects]
 
     def changed(self) -> str | None:
