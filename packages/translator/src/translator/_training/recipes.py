@@ -134,7 +134,7 @@ RECIPES: dict[str, Defaults] = {
         "weight_decay": 0.05,
     },
 }
-STEPS = {"letters": 1900, "small": 5000, "base": 50_000, "big": 100_000}
+STEPS = {"letters": 2300, "small": 5000, "base": 50_000, "big": 100_000}
 FINE_TUNING_STEPS = 1000
 FINE_TUNING: Defaults = {
     "batch_tokens": 512,
