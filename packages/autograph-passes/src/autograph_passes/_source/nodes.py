@@ -29,7 +29,7 @@ def copy_tree(node: N) -> N:
     return type(node)(**{name: copy(value) for name, value in vars(node).items()})
 
 
-def name_of(node: ast.AST | None) -> str | None:
+def name_of(node: ast.expr | None) -> str | None:
     """`f` for both `f` and `module.f`."""
     if isinstance(node, ast.Attribute):
         return node.attr

@@ -86,7 +86,9 @@ def _on_numbers(name: str, function: Binary) -> Binary:
             )
         # ONNX export cannot join a symbolic bool with a plain one.
         if_false, if_true = function(plain, False), function(plain, True)
-        return if_true if if_true == if_false else python_bool(traced) if if_true else not_(traced)
+        if if_true == if_false:
+            return if_true
+        return python_bool(traced) if if_true else not_(traced)
 
     def comparison(first: Any, second: Any) -> Any:
         return as_python_number(function(_counted(first), _counted(second)))

@@ -13,8 +13,9 @@ from autograph_passes._state.traced_items import (
     has_traced_length,
     packed_whole,
 )
-from autograph_passes.backends._registry import PLAIN_TYPES, backend_of
+from autograph_passes.backends._registry import PLAIN_TYPES
 from autograph_passes.operators import _loops_in_python as loops
+from autograph_passes.operators._comprehensions import mapped
 from autograph_passes.operators._sequences import Cursor, indexed, rows
 from autograph_passes.operators._subscripts import fixed_length, is_plain_position, pop
 from autograph_passes.operators._values import truth
@@ -27,9 +28,7 @@ def _collecting(kind: type) -> Function:
 
     def call(*args: Any, **kwargs: Any) -> Any:
         if len(args) == 1 and type(args[0]) not in PLAIN_TYPES and not kwargs:
-            sequence = indexed(args[0])
-            if sequence and backend_of(sequence.length):
-                return kind(loops.run(loops.gather, list, sequence))
+            return kind(mapped(lambda items: items, args[0]))
         return kind(*args, **kwargs)
 
     return call

@@ -29,7 +29,8 @@ def sorted_(iterable: Iterable[Any], /, *, key: Key = None, reverse: bool = Fals
         whole = packed_whole(items)
         keys = items if key is None else as_list(map_(key, items))
         order = _order(whole.backend, keys, reverse)
-        return list(as_list(map_(whole.item, [order])))
+        ordered: list[Any] = as_list(map_(whole.item, [order]))
+        return ordered
     keys = items if key is None else [key(item) for item in items]
     if backend := _deciding_backend(keys):
         whole, order = packed(backend, items), _order(backend, keys, reverse)

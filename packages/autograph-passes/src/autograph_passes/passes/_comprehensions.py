@@ -4,11 +4,7 @@ import ast
 
 from autograph_passes._analysis.blocks import suspends
 from autograph_passes._analysis.scopes import names_in
-from autograph_passes._source.nodes import (
-    LITERALS,
-    Comprehension,
-    is_variable,
-)
+from autograph_passes._source.nodes import LITERALS, Comprehension, is_variable
 from autograph_passes.passes._function import Function, ScopeTransformer
 
 # These take a generator whose items are traced in number, as they take such a list.

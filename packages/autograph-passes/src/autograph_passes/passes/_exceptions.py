@@ -36,20 +36,19 @@ def _watch_handlers(function: Function, block: Block) -> None:
             rewritten += _start(function, name, statement, [each.type for each in recovering])
             for handler in statement.handlers:
                 handler.body[:0] = function.statements("TRY.caught()", handler, TRY=name)
-        elif isinstance(statement, ast.With) and (suppressed := _suppressed(statement)):
+        elif isinstance(statement, ast.With) and (suppressed := _suppressed(function, statement)):
             rewritten += _start(function, function.namer.new("try"), statement, suppressed)
         rewritten.append(statement)
     block[:] = rewritten
 
 
-def _suppressed(statement: ast.With) -> list[ast.expr | None]:
+def _suppressed(function: Function, statement: ast.With) -> list[ast.expr | None]:
     """The arguments of `contextlib.suppress`."""
     calls = [item.context_expr for item in statement.items]
     return [
         argument
         for call in calls
-        # The `calls` pass may have wrapped the name.
-        if isinstance(call, ast.Call) and "suppress" in map(name_of, ast.walk(call.func))
+        if isinstance(call, ast.Call) and name_of(function.called(call)) == "suppress"
         for argument in call.args
     ]
 

@@ -95,6 +95,12 @@ class Function:
         """A call of a run-time operator. Keywords that are empty or false are left out."""
         return templates.call(self.expression(f"ag.{operator}", at), at, args, kwargs)
 
+    def called(self, call: ast.Call) -> ast.expr:
+        """What the user wrote before the parentheses, which the `calls` pass may have wrapped."""
+        if isinstance(call.func, ast.Call) and self.is_operator_call(call.func):
+            return call.func.args[0]
+        return call.func
+
     def through(self, operator: str, value: ast.expr) -> ast.expr:
         """`value`, passed through a run-time operator."""
         return self.call(operator, value, value)

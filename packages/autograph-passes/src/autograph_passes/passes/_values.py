@@ -176,10 +176,7 @@ class _Values(ScopeTransformer):
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)
         function = self.function
-        # The `calls` pass may have wrapped the name.
-        is_wrapped = isinstance(node.func, ast.Call) and function.is_operator_call(node.func)
-        called = node.func.args[0] if isinstance(node.func, ast.Call) and is_wrapped else node.func
-        is_zip = len(node.args) == 1 and is_variable(called, "zip")
+        is_zip = len(node.args) == 1 and is_variable(function.called(node), "zip")
         for argument in node.args:
             if isinstance(argument, ast.Starred) and is_zip:
                 name = function.expression("zip", argument)

@@ -96,10 +96,12 @@ def follow_carries(
 
     A body that ends with `x = y` passes on whatever `y` may have been, before or in the loop.
     """
+    if not inputs:
+        return [], set()
+    start = min(inputs)
     takes = [[at for at, node in enumerate(inputs) if node in own] for own in ends]
     passed_on: list[set[fx.Node]] = [set() for _ in ends]
     for _ in inputs:
-        start = min(inputs)
         for own, taken in zip(passed_on, takes, strict=True):
             earlier = (node for at in taken for node in firsts[at] | ends[at] | passed_on[at])
             # What the body makes is another tensor in each iteration.
